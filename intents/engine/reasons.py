@@ -1,0 +1,49 @@
+"""Why an action stands where it does, in a form that a program and a model can both read."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Code(StrEnum):
+    # Denials, in the order in which they are checked.
+    HALTED = "halted"
+    SESSION_INACTIVE = "session_inactive"
+    ACTOR_MISMATCH = "actor_mismatch"
+    UNKNOWN_OPERATION = "unknown_operation"
+    INVALID_ARGUMENTS = "invalid_arguments"
+    INVALID_RESOURCE = "invalid_resource"
+    RESOURCE_MISMATCH = "resource_mismatch"
+    FORBIDDEN = "forbidden"
+    OUTSIDE_INTENT = "outside_intent"
+    GUARDRAIL = "guardrail"
+    CONDITION_ERROR = "condition_error"
+    DEFINITION_CHANGED = "definition_changed"
+    APPROVAL_REQUIRED = "approval_required"
+    STALE_REVISION = "stale_revision"
+    # On the way.
+    ALLOWED = "allowed"
+    AWAITING_APPROVAL = "awaiting_approval"
+    APPROVED = "approved"
+    # Other ends.
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+    TARGET_REFUSED = "target_refused"
+    UNREACHABLE = "unreachable"
+    CALLER_FAILED = "caller_failed"
+    OUTCOME_UNKNOWN = "outcome_unknown"
+    SETTLED = "settled"
+
+
+@dataclass(frozen=True)
+class Reason:
+    code: Code
+    message: str
+
+
+class Denied(Exception):
+    """Stops the checks of an action at the first that fails."""
+
+    def __init__(self, code: Code, message: str) -> None:
+        super().__init__(message)
+        self.reason = Reason(code, message)
