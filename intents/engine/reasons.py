@@ -23,8 +23,10 @@ class Code(StrEnum):
     # On the way.
     ALLOWED = "allowed"
     AWAITING_APPROVAL = "awaiting_approval"
+    NO_REVIEWERS = "no_reviewers"
     APPROVED = "approved"
     # Other ends.
+    DONE = "done"
     REJECTED = "rejected"
     EXPIRED = "expired"
     CANCELLED = "cancelled"
@@ -47,3 +49,8 @@ class Denied(Exception):
     def __init__(self, code: Code, message: str) -> None:
         super().__init__(message)
         self.reason = Reason(code, message)
+
+
+def quoted(text: str, limit: int = 200) -> str:
+    """Someone else's words, fit to stand inside a message."""
+    return repr(text if len(text) <= limit else text[:limit] + "…")

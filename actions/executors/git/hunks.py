@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from io import BytesIO
 from itertools import pairwise
 
-from .names import PatchError, shown
+from intents.engine.reasons import quoted
+
+from .names import PatchError
 from .patch import Hunk
 
 # A search reads the whole file, so their number is capped to keep the cost linear.
@@ -19,7 +21,7 @@ def apply(path: str, content: bytes, hunks: Sequence[Hunk]) -> bytes:
     file = _File(content.removeprefix(bom))
     edits = []
     for number, hunk in enumerate(hunks, 1):
-        label = f"Hunk {number} of {path} ({shown(hunk.header)})"
+        label = f"Hunk {number} of {path} ({quoted(hunk.header)})"
         if hunk.lines:
             edits.append((*file.edit(hunk, label), label))
     result: list[bytes] = []
@@ -108,6 +110,6 @@ class _File:
         if self.bare[start : start + 1] != expected[:1] and expected[0] in self.bare:
             start = self.bare.index(expected[0])
         at = next(at for at, line in enumerate(expected, start) if self.bare[at : at + 1] != [line])
-        wanted = shown(expected[at - start].decode())
-        found = shown(self.bare[at].decode(errors="replace")) if at < len(self.bare) else "the file's end"
+        wanted = quoted(expected[at - start].decode())
+        found = quoted(self.bare[at].decode(errors="replace")) if at < len(self.bare) else "the file's end"
         return f"it expects {wanted} at line {at + 1}, but finds {found}. Read the file again and copy it."

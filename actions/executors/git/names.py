@@ -4,6 +4,8 @@ import codecs
 import re
 import unicodedata
 
+from intents.engine.reasons import quoted
+
 MAX_PATH_BYTES = 1024
 QUOTED = re.compile(r'"((?:[^"\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})*+)"')
 TIMESTAMP = re.compile(r" (\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z| ?[+-]\d\d:?\d\d)?)$")
@@ -21,34 +23,30 @@ class PathError(PatchError):
     """The fault lies with a path, not with the change to it."""
 
 
-def shown(text: str) -> str:
-    return repr(text if len(text) <= 200 else text[:200] + "…")
-
-
 def check_path(path: str) -> None:
     if any(unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") or c == "\\" for c in path):
-        raise PathError(f"The path {shown(path)} holds a backslash or a control character.")
+        raise PathError(f"The path {quoted(path)} holds a backslash or a control character.")
     if len(path.encode()) > MAX_PATH_BYTES:
-        raise PathError(f"The path {shown(path)} is longer than {MAX_PATH_BYTES} bytes.")
+        raise PathError(f"The path {quoted(path)} is longer than {MAX_PATH_BYTES} bytes.")
     if re.match(r"[A-Za-z]:/", path) or {"", ".", ".."} & set(path.split("/")):
         raise PathError(
-            f"The path {shown(path)} must be relative to the repository root, without '.', '..' or '//'."
+            f"The path {quoted(path)} must be relative to the repository root, without '.', '..' or '//'."
         )
     # HFS+ ignores invisible characters.
     visible = "".join(c for c in path if unicodedata.category(c) != "Cf").casefold()
     if any(DOT_GIT.fullmatch(segment) for segment in visible.split("/")):
-        raise PathError(f"The path {shown(path)} leads into .git, which is off limits.")
+        raise PathError(f"The path {quoted(path)} leads into .git, which is off limits.")
 
 
 def unquote(name: str) -> str:
     if not name.startswith('"'):
         return name
-    if quoted := QUOTED.fullmatch(name):
+    if match := QUOTED.fullmatch(name):
         try:
-            return codecs.decode(quoted[1].encode(), "unicode_escape").encode("latin-1").decode()
+            return codecs.decode(match[1].encode(), "unicode_escape").encode("latin-1").decode()
         except UnicodeDecodeError:
             pass
-    raise PathError(f"The name {shown(name)} is not UTF-8, quoted as git quotes it.")
+    raise PathError(f"The name {quoted(name)} is not UTF-8, quoted as git quotes it.")
 
 
 def header_name(line: str) -> str | None:

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
+from intents.engine.reasons import quoted
+
 from . import names
-from .names import PatchError, PathError, shown
+from .names import PatchError, PathError
 
 __all__ = ["FILE_MODES", "FilePatch", "Hunk", "PatchError", "PathError", "parse", "paths"]
 
@@ -81,7 +83,7 @@ def _stray(line: str) -> str:
     if line.startswith("*** "):
         return f"The '*** Begin Patch' format and context diffs are not supported. Send {form}."
     return (
-        f"The line {shown(line)} belongs to no hunk. Send nothing but {form} "
+        f"The line {quoted(line)} belongs to no hunk. Send nothing but {form} "
         "in which every line starts with a space, '-' or '+'."
     )
 
@@ -138,7 +140,7 @@ def _sides(first: str, name: str | None, fields: dict[str, str], stated: names.S
     unmet = first.startswith("diff") and not (name or moved or created or deleted)
     if not claims or len(olds) > 1 or len(news) > 1 or created + deleted + moved > 1 or unmet:
         raise PatchError(
-            f"The headers from {shown(first)} on lack a file name or contradict each other. "
+            f"The headers from {quoted(first)} on lack a file name or contradict each other. "
             "Use '--- a/path' and '+++ b/path', with /dev/null for the side that has no file."
         )
     return None if created else olds.pop(), None if deleted else news.pop()
@@ -149,7 +151,7 @@ def _mode(fields: dict[str, str]) -> str | None:
     for mode in (*modes.values(), *fields.get("index", "").split()[1:]):
         if mode not in FILE_MODES:
             raise PathError(
-                f"The mode {shown(mode)} is not 100644 or 100755. Symlinks and submodules are refused."
+                f"The mode {quoted(mode)} is not 100644 or 100755. Symlinks and submodules are refused."
             )
     return modes.get("new mode") or modes.get("new file mode")
 

@@ -1,0 +1,18 @@
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    """The name of every audit event."""
+
+    ACTION_MOVED = "action.moved"
+    ACTION_ATTEMPTED = "action.attempted"
+    ACTION_DECIDED = "action.decided"
+    ACTION_LATE_RESULT = "action.late_result"
+    SESSION_OPENED = "session.opened"
+    SESSION_MOVED = "session.moved"
+    TOKEN_ISSUED = "token.issued"  # noqa: S105
+    TOKEN_REVOKED = "token.revoked"  # noqa: S105
+    CONFIG_SAVED = "config.saved"
+    CONFIG_DELETED = "config.deleted"
+    HALTED = "halt.set"
+    RESUMED = "halt.lifted"

@@ -1,0 +1,106 @@
+"""Reads what holds right now. Nothing that can change is cached, so an edit counts from the next request."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db.models import Q
+
+from . import builtins
+from .engine.decide import Authority
+from .engine.globs import Globs
+from .engine.policy import Permit, Verdict
+from .engine.policy import Policy as Rules
+from .engine.reasons import Code, Denied, quoted
+from .entries import entry_of
+from .models import Connection, Halt, Operation, Permission, Policy, Session
+from .models.policies import compile_version
+
+# {"operation": its entry, "connection": its entry, or None if the caller runs it}
+Definition = dict[str, Any]
+
+
+def check_not_halted(agent: str) -> None:
+    if halt := Halt.objects.filter(agent__in=["", agent]).first():
+        why = f": {halt.reason.rstrip('.')}" if halt.reason else ""
+        raise Denied(Code.HALTED, f"An admin has halted {halt}{why}. Nothing runs until that is lifted.")
+
+
+def check_active(session: Session) -> None:
+    token, policy = session.token, session.version.policy
+    if session.state == Session.State.PENDING and not session.overdue:
+        problem = f"The session waits for {session.actor} to approve it. Then submit with a new actionId."
+    elif session.state != Session.State.ACTIVE or session.overdue:
+        problem = f"The session is {'expired' if session.overdue else session.state}. Nothing runs in it."
+    elif token is None or not token.valid:
+        problem = "The agent's token has expired or was revoked. Nothing runs in this session."
+    elif policy is None or not (
+        token.agent.intent_id == policy.pk or token.agent.intents.filter(pk=policy.pk).exists()
+    ):
+        problem = f"The agent no longer has the intent {session.version.name}. Nothing runs in this session."
+    else:
+        return
+    raise Denied(Code.SESSION_INACTIVE, problem)
+
+
+def intents_of(session: Session) -> list[Rules]:
+    policy = session.version.policy
+    newer = policy.current if policy and policy.current_id != session.version_id else None
+    return [version.compiled for version in (session.version, newer) if version]
+
+
+def authority_for(actor: User, intents: list[Rules]) -> Authority:
+    held = Permission.objects.filter(Q(user=actor) | Q(group__in=actor.groups.all()))
+    rows = held.values_list("name", "operations", "resources") if actor.is_active else ()
+    permits = [_permit(name, tuple(operations), tuple(resources)) for name, operations, resources in rows]
+    guardrails = Policy.objects.filter(type=Policy.Type.GUARDRAIL, current__isnull=False)
+    versions = guardrails.values_list("current__document", "current__number")
+    return Authority(permits, intents, [compile_version(*version) for version in versions])
+
+
+def definition_of(name: str, resource: str | None) -> Definition:
+    """For git's operations, the first segment of the resource picks the connection."""
+    if operation := Operation.objects.select_related("connection").filter(name=name).first():
+        return _definition(operation)
+    repositories = {row.name: row for row in Connection.objects.filter(type=Connection.Type.GIT)}
+    if name not in builtins.GIT or not repositories:
+        raise Denied(Code.UNKNOWN_OPERATION, f"There is no operation {quoted(name)}. Use one that is listed.")
+    connection = repositories.get((resource or "").partition("/")[0])
+    return {"operation": builtins.GIT[name], "connection": entry_of(connection) if connection else {}}
+
+
+def definitions() -> Iterator[Definition]:
+    """Every operation. Git's have an empty connection, since an action's resource picks it."""
+    if Connection.objects.filter(type=Connection.Type.GIT).exists():
+        yield from ({"operation": entry, "connection": {}} for entry in builtins.GIT.values())
+    yield from map(_definition, Operation.objects.select_related("connection"))
+
+
+def usable(session: Session) -> list[Definition]:
+    """The operations that some call in this session could get past the permissions and the policies."""
+    authority = authority_for(session.actor, intents_of(session))
+    return [each for each in definitions() if _usable(each["operation"], authority)]
+
+
+def _usable(operation: dict[str, Any], authority: Authority) -> bool:
+    name, tags = operation["name"], operation.get("tags", ())
+    for policy in (*authority.intents, *authority.guardrails):
+        entries = [policy.verdicts[key] for key in policy.keys_for(name, tags)]
+        if not entries and not policy.guardrail:
+            return False
+        for rules in entries:
+            reaches_all = not policy.guardrail or any(not rule.resources and not rule.when for rule in rules)
+            if reaches_all and all(rule.verdict == Verdict.DENY for rule in rules):
+                return False
+    return any(permit.covers(name, tags) for permit in authority.permits)
+
+
+def _definition(operation: Operation) -> Definition:
+    connection = operation.connection
+    return {"operation": entry_of(operation), "connection": entry_of(connection) if connection else None}
+
+
+@lru_cache(maxsize=4096)
+def _permit(name: str, operations: tuple[str, ...], resources: tuple[str, ...]) -> Permit:
+    return Permit(name, frozenset(operations), Globs(resources))

@@ -1,0 +1,174 @@
+"""The verdict on one call: identity, intent and guardrails each have their say, and the strictest wins."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .conditions import Condition, ConditionError
+from .policy import Permit, Policy, Review, Rule, Verdict
+from .reasons import Code, Reason, quoted
+
+FINAL = "Trying again will not help."
+SILENT = Rule(Verdict.ASK)
+
+
+@dataclass(frozen=True)
+class Call:
+    operation: str
+    resources: tuple[str, ...]
+    args: Mapping[str, Any]
+    actor: str
+    tags: tuple[str, ...] = ()
+    session: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Authority:
+    permits: Sequence[Permit]
+    intents: Sequence[Policy]  # the version that the session began with and, if newer, the current one
+    guardrails: Sequence[Policy] = ()
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Verdict
+    code: Code
+    message: str
+    policy: str = ""
+    version: int = 0
+    entry: str = ""  # the key in the policy's verdicts
+    rule: int = 0  # counted from 1
+    reviews: tuple[Review, ...] = ()
+
+
+@dataclass(frozen=True)
+class Ruling:
+    findings: tuple[Finding, ...]  # the one that decides comes first
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.findings[0].verdict
+
+    @property
+    def reason(self) -> Reason:
+        return Reason(self.findings[0].code, self.findings[0].message)
+
+    @property
+    def reviews(self) -> tuple[Review, ...]:
+        return tuple(sorted({review for finding in self.findings for review in finding.reviews}))
+
+
+def decide(call: Call, authority: Authority) -> Ruling:
+    if not call.resources or not authority.intents:
+        return Ruling((Finding(Verdict.DENY, Code.OUTSIDE_INTENT, "No intent or resource to judge by."),))
+    judge = _Judge(call, authority)
+    found: dict[tuple[object, ...], Finding] = {}
+    for resource in call.resources:
+        for finding in judge.findings(resource):
+            # A rule that matches a thousand resources is reported once, with the first.
+            key = (finding.code, finding.policy, finding.version, finding.entry, finding.rule)
+            found.setdefault(key, finding)
+    return Ruling(tuple(sorted(found.values(), key=_weight)))
+
+
+def review_for(intent: Policy, policy: Policy, rule: Rule = SILENT) -> Review:
+    """A rule's word outranks its policy's. A guardrail that names no reviewers borrows the intent's."""
+    groups = rule.reviewers or policy.reviewers
+    if groups or policy is intent:
+        own = not groups if policy.self_approval is None else policy.self_approval
+        return Review(groups, rule.quorum or policy.quorum or 1, own)
+    usual = review_for(intent, intent)
+    quorum = max(usual.quorum, rule.quorum or policy.quorum or 1)
+    return Review(usual.groups, quorum, usual.self_approval and policy.self_approval is not False)
+
+
+VERDICT_ORDER = {Verdict.DENY: 0, Verdict.ASK: 1, Verdict.ALLOW: 2}
+CODE_ORDER = {code: place for place, code in enumerate(Code)}
+
+
+def _weight(finding: Finding) -> tuple[object, ...]:
+    return VERDICT_ORDER[finding.verdict], CODE_ORDER[finding.code], finding.policy, -finding.version
+
+
+class _Judge:
+    def __init__(self, call: Call, authority: Authority) -> None:
+        self.call = call
+        self.authority = authority
+        self.permits = [permit for permit in authority.permits if permit.covers(call.operation, call.tags)]
+        self.answers: dict[tuple[str, str], bool | ConditionError] = {}
+
+    def findings(self, resource: str) -> Iterator[Finding]:
+        call = self.call
+        if not any(permit.resources.match(resource) for permit in self.permits):
+            message = f"{call.actor} has no permission for {call.operation} on {quoted(resource)}. {FINAL}"
+            yield Finding(Verdict.DENY, Code.FORBIDDEN, message)
+        for policy in (*self.authority.intents, *self.authority.guardrails):
+            entries = policy.keys_for(call.operation, call.tags)
+            for entry in entries:
+                yield from self.first_match(policy, entry, resource)
+            if not entries and not policy.guardrail:
+                message = f"The intent {policy.name} does not include {call.operation}. {FINAL}"
+                yield Finding(Verdict.DENY, Code.OUTSIDE_INTENT, message, policy.name, policy.version)
+
+    def first_match(self, policy: Policy, entry: str, resource: str) -> Iterator[Finding]:
+        place = policy.name, policy.version, entry
+        for number, rule in enumerate(policy.verdicts[entry], 1):
+            exact = rule.resources is None or rule.resources.match(resource)
+            restricts = rule.verdict != Verdict.ALLOW
+            if not (exact or (restricts and rule.resources and rule.resources.resemble(resource))):
+                continue
+            answer = True if rule.when is None else self.ask(rule.when, resource)
+            if isinstance(answer, ConditionError):
+                message = (
+                    f"Rule {number} of {policy.name} could not be evaluated: {quoted(str(answer))}. "
+                    "Check that every argument is present and of the right type."
+                )
+                yield Finding(Verdict.DENY, Code.CONDITION_ERROR, message, *place, number)
+                return
+            if answer:
+                code, message = _explain(policy, rule, f"{self.call.operation} on {quoted(resource)}")
+                yield Finding(rule.verdict, code, message, *place, number, self.reviews(policy, rule))
+                # A lookalike name draws the rule's restriction, but no shelter from the rules below it.
+                if exact or rule.verdict == Verdict.DENY:
+                    return
+        if not policy.guardrail:
+            message = (
+                f"No rule of the intent {policy.name} covers {self.call.operation} on {quoted(resource)} "
+                f"with these arguments. {FINAL}"
+            )
+            yield Finding(Verdict.DENY, Code.OUTSIDE_INTENT, message, *place)
+
+    def ask(self, condition: Condition, resource: str) -> bool | ConditionError:
+        key = condition.source, resource if "resource" in condition.source else ""
+        if key not in self.answers:
+            call = self.call
+            counts = dict.fromkeys((call.operation, *condition.counted), 0) | call.session.get("counts", {})
+            variables = {
+                "operation": call.operation,
+                "resource": resource,
+                "args": call.args,
+                "actor": call.actor,
+                "session": {**call.session, "counts": counts},
+            }
+            try:
+                self.answers[key] = condition.holds(variables)
+            except ConditionError as error:
+                self.answers[key] = error
+        return self.answers[key]
+
+    def reviews(self, policy: Policy, rule: Rule) -> tuple[Review, ...]:
+        if rule.verdict != Verdict.ASK:
+            return ()
+        intents = self.authority.intents if policy.guardrail else [policy]
+        return tuple(review_for(intent, policy, rule) for intent in intents)
+
+
+def _explain(policy: Policy, rule: Rule, what: str) -> tuple[Code, str]:
+    who = f"The {'guardrail' if policy.guardrail else 'intent'} {policy.name}"
+    reason = rule.reason or (policy.description if policy.guardrail else "")
+    why = f": {reason.strip().rstrip('.')}." if reason else "."
+    if rule.verdict == Verdict.ALLOW:
+        return Code.ALLOWED, f"{who} allows {what}{why}"
+    if rule.verdict == Verdict.ASK:
+        return Code.AWAITING_APPROVAL, f"{who} asks a person about {what}{why}"
+    return Code.GUARDRAIL if policy.guardrail else Code.OUTSIDE_INTENT, f"{who} denies {what}{why} {FINAL}"

@@ -1,0 +1,180 @@
+"""Intents, guardrails and permissions as frozen values, and how they are read from plain data."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from .conditions import Condition
+from .globs import Globs
+
+EVERY = "*"
+TAG = "tag:"
+NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}")
+RULE_KEYS = ("resources", "when", "verdict", "reason", "reviewers", "quorum")
+
+
+class Verdict(StrEnum):
+    ALLOW = "ALLOW"
+    ASK = "ASK"
+    DENY = "DENY"
+
+
+@dataclass(frozen=True, order=True)
+class Review:
+    """Approvals that an action needs."""
+
+    groups: tuple[str, ...]  # none: the session's own actor
+    quorum: int
+    self_approval: bool
+
+    def admits(self, person: str, groups: Collection[str], actor: str) -> bool:
+        if person == actor and not self.self_approval:
+            return False
+        return any(group in groups for group in self.groups) if self.groups else person == actor
+
+    def __str__(self) -> str:
+        who = " or ".join(self.groups) or "the session's actor"
+        return f"{self.quorum} approval{'s' * (self.quorum > 1)} from {who}"
+
+
+@dataclass(frozen=True)
+class Rule:
+    verdict: Verdict
+    resources: Globs | None = None
+    when: Condition | None = None
+    reason: str = ""
+    reviewers: tuple[str, ...] = ()
+    quorum: int | None = None
+
+
+@dataclass(frozen=True)
+class Policy:
+    name: str
+    version: int
+    guardrail: bool
+    verdicts: Mapping[str, tuple[Rule, ...]]
+    description: str = ""
+    reviewers: tuple[str, ...] = ()
+    quorum: int | None = None
+    self_approval: bool | None = None
+    ask_timeout: float = 3600
+    session_timeout: float = 12 * 3600
+
+    def keys_for(self, operation: str, tags: Collection[str]) -> list[str]:
+        """The entries of `verdicts` that speak of an operation. Its name outranks its tags."""
+        keys = [operation] if operation in self.verdicts else [TAG + tag for tag in tags]
+        return [key for key in (*keys, EVERY) if key in self.verdicts]
+
+
+@dataclass(frozen=True)
+class Permit:
+    """A permission that the actor holds."""
+
+    name: str
+    operations: frozenset[str]
+    resources: Globs
+
+    def covers(self, operation: str, tags: Collection[str]) -> bool:
+        return operation in self.operations or any(TAG + tag in self.operations for tag in tags)
+
+
+def read_policy(document: Mapping[str, Any], version: int) -> Policy:
+    """`document` is a policy's entry in a configuration file, with its durations in seconds."""
+    guardrail = document["type"] == "guardrail"
+    plain = ("description", "quorum", "self_approval", "ask_timeout", "session_timeout")
+    return Policy(
+        name=document["name"],
+        version=version,
+        guardrail=guardrail,
+        verdicts=read_verdicts(document.get("verdicts", {}), guardrail),
+        reviewers=tuple(sorted(document.get("reviewers", ()))),
+        **{key: document[key] for key in plain if key in document},
+    )
+
+
+def read_verdicts(verdicts: Any, guardrail: bool) -> dict[str, tuple[Rule, ...]]:
+    """Raises ValueError, naming the operation, the rule and the cause."""
+    if not isinstance(verdicts, dict):
+        raise ValueError("it must map each operation to ALLOW, ASK, DENY or a list of rules")
+    rules = {}
+    for key, value in verdicts.items():
+        with _within(key):
+            if not (key == EVERY and guardrail):
+                check_selector(key)
+            rules[key] = tuple(_rules(value, guardrail))
+    return rules
+
+
+def check_selector(key: str) -> None:
+    if key == EVERY:
+        raise ValueError('only a guardrail may use "*" for every operation')
+    if not NAME.fullmatch(key.removeprefix(TAG)):
+        raise ValueError(f"{key!r} is neither an operation's name nor {TAG}NAME")
+
+
+def _rules(value: Any, guardrail: bool) -> Iterator[Rule]:
+    if isinstance(value, str):
+        yield Rule(_verdict(value, guardrail))
+    elif isinstance(value, list) and value:
+        for number, entry in enumerate(value, 1):
+            with _within(f"rule {number}"):
+                yield read_rule(entry, guardrail)
+    else:
+        raise ValueError("it must be ALLOW, ASK, DENY or a list of one or more rules")
+
+
+def read_rule(entry: Any, guardrail: bool) -> Rule:
+    if not isinstance(entry, dict):
+        raise ValueError("a rule is a mapping, such as {when: 'args.amount < 50', verdict: ASK}")
+    if unknown := [key for key in entry if key not in RULE_KEYS]:
+        raise ValueError(f"unknown key {unknown[0]!r}; a rule takes {', '.join(RULE_KEYS)}")
+    fields: dict[str, Any] = {"verdict": _verdict(entry.get("verdict"), guardrail)}
+    readers = {
+        "resources": lambda value: Globs(_texts(value)),
+        "when": lambda value: Condition(_text(value)),
+        "reason": _text,
+        "reviewers": lambda value: tuple(sorted(_texts(value))),
+        "quorum": _quorum,
+    }
+    for key in entry.keys() & readers.keys():
+        with _within(key):
+            fields[key] = readers[key](entry[key])
+    if fields["verdict"] != Verdict.ASK and entry.keys() & {"reviewers", "quorum"}:
+        raise ValueError("reviewers and quorum belong only on a rule whose verdict is ASK")
+    return Rule(**fields)
+
+
+def _verdict(word: Any, guardrail: bool) -> Verdict:
+    verdict = Verdict.__members__.get(str(word).strip().upper())
+    if verdict is None:
+        raise ValueError(f"the verdict must be ALLOW, ASK or DENY, not {'missing' if word is None else word}")
+    if guardrail and verdict == Verdict.ALLOW:
+        raise ValueError("a guardrail can only say ASK or DENY")
+    return verdict
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("it must be text, and not empty")
+    return value
+
+
+def _texts(value: Any) -> list[str]:
+    return [_text(item) for item in (value if isinstance(value, list) and value else [value])]
+
+
+def _quorum(value: Any) -> int:
+    if type(value) is not int or value < 1:
+        raise ValueError("it must be a whole number, 1 or more")
+    return value
+
+
+@contextmanager
+def _within(place: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from None

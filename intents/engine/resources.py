@@ -1,0 +1,73 @@
+"""Derives what an action acts on from its arguments, so that it cannot name one thing and touch another."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
+from math import prod
+from typing import Any
+
+from .reasons import Code, Denied, quoted
+
+MAX_RESOURCES = 1000
+MAX_LENGTH = 2048
+PLACEHOLDER = re.compile(r"\{([\w-]+)(\*?)\}")
+FORBIDDEN = re.compile(r"[\\\x00-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+def derive(templates: Sequence[str], arguments: Mapping[str, Any]) -> tuple[str, ...]:
+    return checked([resource for template in templates for resource in fill(template, arguments)])
+
+
+def checked(resources: Sequence[str]) -> tuple[str, ...]:
+    if not resources:
+        raise _invalid("The arguments name no resource. Name at least one.")
+    if len(resources) > MAX_RESOURCES:
+        raise _too_many()
+    for resource in resources:
+        _check(resource)
+    return tuple(dict.fromkeys(resources))
+
+
+def fill(template: str, arguments: Mapping[str, Any], escape: Callable[[str], str] = str) -> list[str]:
+    """One text for each element of a list argument, or for each combination if there are several lists."""
+    values: dict[str, list[str]] = {}
+    for name, star in PLACEHOLDER.findall(template):
+        given = arguments.get(name)
+        if isinstance(given, list) and len(given) > MAX_RESOURCES:
+            raise _too_many()
+        elements = given if isinstance(given, list) else [given]
+        values[name] = [escape(_segments(name, element, bool(star))) for element in elements]
+    if prod(map(len, values.values())) > MAX_RESOURCES:
+        raise _too_many()
+    return [_filled(template, dict(zip(values, each, strict=True))) for each in product(*values.values())]
+
+
+def _filled(template: str, values: Mapping[str, str]) -> str:
+    return PLACEHOLDER.sub(lambda match: values[match[1]], template)
+
+
+def _segments(name: str, value: object, several: bool) -> str:
+    if type(value) not in (str, int):
+        raise _invalid(f"The argument {name} names the resource, so give it as a string or an integer.")
+    text = str(value)
+    if "/" in text and not several:
+        raise _invalid(f"The argument {name} fills one segment of the resource, so it cannot hold a '/'.")
+    _check(text)
+    return text
+
+
+def _check(resource: str) -> None:
+    if len(resource) > MAX_LENGTH:
+        raise _invalid(f"A resource may be at most {MAX_LENGTH} characters long.")
+    if FORBIDDEN.search(resource):
+        raise _invalid(f"{quoted(resource)} holds a backslash or a control character. No resource may.")
+    if {"", ".", ".."} & set(resource.split("/")):
+        raise _invalid(f"{quoted(resource)} has an empty, '.' or '..' segment. Name the resource directly.")
+
+
+def _too_many() -> Denied:
+    return _invalid(f"An action may touch at most {MAX_RESOURCES} resources. Split it.")
+
+
+def _invalid(message: str) -> Denied:
+    return Denied(Code.INVALID_RESOURCE, message)

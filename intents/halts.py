@@ -1,0 +1,26 @@
+"""The stop switch. An empty agent name stands for every agent."""
+
+from django.db import transaction
+
+from audit.kinds import Kind
+from audit.record import record
+
+from .models import Halt
+from .signals import halted
+
+
+@transaction.atomic
+def halt(agent: str, who: str, reason: str = "") -> Halt:
+    switch, new = Halt.objects.get_or_create(agent=agent, defaults={"who": who, "reason": reason})
+    if new:
+        record(Kind.HALTED, who, f"agent:{agent or '*'}", reason=reason)
+    transaction.on_commit(lambda: halted.send(Halt, agent=agent))
+    return switch
+
+
+@transaction.atomic
+def resume(agent: str, who: str) -> bool:
+    lifted, _ = Halt.objects.filter(agent=agent).delete()
+    if lifted:
+        record(Kind.RESUMED, who, f"agent:{agent or '*'}")
+    return bool(lifted)

@@ -1,0 +1,93 @@
+"""Identity: the programs, the people they work for, and what those people may do."""
+
+from collections.abc import Collection
+
+from django.contrib.auth.models import Group, User
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.utils import timezone
+
+from intents.engine.globs import Globs
+from intents.engine.policy import check_selector
+
+from .fields import LinesField, Named, blame
+from .policies import Policy
+
+INTENTS = {"type": Policy.Type.INTENT}
+
+
+def every_resource() -> list[str]:
+    return ["**"]
+
+
+class Permission(Named):
+    user = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="+")
+    group = models.ForeignKey(Group, models.CASCADE, null=True, blank=True, related_name="+")
+    operations = LinesField(default=list, help_text="Names of operations, or tag:NAME.")
+    resources = LinesField(default=every_resource, help_text="Globs: * within a segment, ** across.")
+
+    def clean(self) -> None:
+        with blame("user"):
+            if (self.user_id is None) == (self.group_id is None):
+                raise ValueError("give either a user or a group")
+        with blame("operations"):
+            for key in self.operations:
+                check_selector(key)
+        with blame("resources"):
+            Globs(self.resources)
+
+
+class Agent(Named):
+    description = models.TextField(blank=True)
+    intent = models.ForeignKey(
+        Policy,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        limit_choices_to=INTENTS,
+        related_name="pinned_agents",
+        help_text="Pinned: sessions start active.",
+    )
+    intents = models.ManyToManyField(
+        Policy,
+        blank=True,
+        limit_choices_to=INTENTS,
+        related_name="interactive_agents",
+        help_text="Or these, of which the actor approves one for each session.",
+    )
+
+    @staticmethod
+    def check_intents(intent: Policy | None, intents: Collection[Policy]) -> None:
+        """Apart from `clean`, which cannot see a many-to-many field before it is saved."""
+        if bool(intent) == bool(intents):
+            raise ValidationError({"intent": "give either one pinned intent or a list of intents"})
+
+
+class AgentToken(models.Model):
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="tokens")
+    actor = models.ForeignKey(User, models.CASCADE, related_name="+")
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    prefix = models.CharField(max_length=20, editable=False)  # enough to tell tokens apart
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True, blank=True)
+    last_used_at = models.DateTimeField(null=True, editable=False)
+    revoked_at = models.DateTimeField(null=True, editable=False)
+
+    def __str__(self) -> str:
+        return f"{self.prefix}…"
+
+    @property
+    def valid(self) -> bool:
+        return self.revoked_at is None and (self.expires_at is None or self.expires_at > timezone.now())
+
+
+class Halt(models.Model):
+    """While this row exists, nothing starts. It goes by name, so deleting an agent does not lift it."""
+
+    agent = models.CharField(max_length=128, unique=True, blank=True)  # empty: every agent
+    reason = models.TextField(blank=True)
+    who = models.CharField(max_length=200, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.agent or "every agent"

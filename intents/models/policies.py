@@ -1,0 +1,98 @@
+"""Intents and guardrails. The row is the editable form; sessions and verdicts use only its versions."""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+from django.core.validators import MinValueValidator
+from django.db import models
+
+from intents.engine import policy as engine
+
+from .fields import LinesField, Named, SecondsField, blame
+
+
+class Policy(Named):
+    class Type(models.TextChoices):
+        INTENT = "intent"
+        GUARDRAIL = "guardrail"
+
+    type = models.CharField(max_length=16, choices=Type.choices)
+    description = models.TextField(blank=True)
+    reviewers = LinesField(default=list, blank=True, help_text="Groups. With none, the actor reviews.")
+    quorum = models.PositiveSmallIntegerField(
+        default=1, validators=[MinValueValidator(1)], help_text="How many people must approve."
+    )
+    self_approval = models.BooleanField(
+        null=True, blank=True, help_text="May the actor approve? By default, only without reviewers."
+    )
+    ask_timeout = SecondsField(default=3600, help_text="How long a card may wait.")
+    session_timeout = SecondsField(default=12 * 3600, help_text="How long a session may last.")
+    verdicts = models.JSONField(default=dict, blank=True)
+    current = models.ForeignKey("PolicyVersion", models.PROTECT, null=True, editable=False, related_name="+")
+
+    class Meta(Named.Meta):
+        verbose_name_plural = "policies"
+
+    def clean(self) -> None:
+        guardrail = self.type == self.Type.GUARDRAIL
+        with blame("type"):
+            if self.pk and Policy.objects.filter(pk=self.pk).exclude(type=self.type).exists():
+                raise ValueError("the type cannot change; make a policy with another name")
+        with blame("verdicts"):
+            rules = engine.read_verdicts(self.verdicts, guardrail)
+        self.verdicts = {key: _tidy(value) for key, value in self.verdicts.items()}
+        if guardrail:
+            for field in ("ask_timeout", "session_timeout"):
+                with blame(field):
+                    if getattr(self, field) != getattr(Policy(), field):
+                        raise ValueError("only an intent has timeouts")
+        elif not self.reviewers:
+            self._check_that_the_actor_can_approve([rule for each in rules.values() for rule in each])
+
+    def _check_that_the_actor_can_approve(self, rules: list[engine.Rule]) -> None:
+        with blame("reviewers"):
+            if self.self_approval is False:
+                raise ValueError("with no reviewers and self_approval false, nobody could approve")
+            if self.quorum > 1 or any((rule.quorum or 1) > 1 and not rule.reviewers for rule in rules):
+                raise ValueError("a quorum above 1 needs reviewers, since the actor is one person")
+
+    def groups_named(self) -> set[str]:
+        rules = engine.read_verdicts(self.verdicts, self.type == self.Type.GUARDRAIL)
+        return {
+            *self.reviewers,
+            *(name for each in rules.values() for rule in each for name in rule.reviewers),
+        }
+
+
+def _tidy(value: Any) -> Any:
+    """One spelling, so that `allow` for `ALLOW` makes no new version."""
+    if isinstance(value, str):
+        return value.strip().upper()
+    return [{**rule, "verdict": _tidy(rule["verdict"])} for rule in value]
+
+
+class PolicyVersion(models.Model):
+    """Never changed, and kept after its policy is deleted."""
+
+    policy = models.ForeignKey(Policy, models.SET_NULL, null=True, related_name="versions")
+    name = models.CharField(max_length=128)
+    number = models.PositiveIntegerField()
+    document = models.TextField()  # the policy's entry, as JSON
+    author = models.CharField(max_length=200)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "number"], name="one_version_per_number")]
+
+    def __str__(self) -> str:
+        return f"{self.name} v{self.number}"
+
+    @property
+    def compiled(self) -> engine.Policy:
+        return compile_version(self.document, self.number)
+
+
+@lru_cache(maxsize=1024)
+def compile_version(document: str, number: int) -> engine.Policy:
+    return engine.read_policy(json.loads(document), number)

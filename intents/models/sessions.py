@@ -1,0 +1,78 @@
+import json
+import uuid
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import models
+from django.utils import timezone
+
+from audit.canonical import canonical, digest
+
+from .agents import AgentToken
+from .policies import PolicyVersion
+
+
+class Session(models.Model):
+    class State(models.TextChoices):
+        PENDING = "pending"
+        ACTIVE = "active"
+        REJECTED = "rejected"
+        EXPIRED = "expired"
+        ENDED = "ended"
+
+    LIVE = (State.PENDING, State.ACTIVE)
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    agent = models.CharField(max_length=128)  # by name, as the record outlives the agent
+    actor = models.ForeignKey(User, models.PROTECT, related_name="+")
+    token = models.ForeignKey(AgentToken, models.SET_NULL, null=True, related_name="sessions")
+    version = models.ForeignKey(PolicyVersion, models.PROTECT, related_name="sessions")
+    key = models.CharField(max_length=200, blank=True)
+    purpose = models.TextField(blank=True)
+    params_text = models.TextField()  # canonical JSON
+    salt = models.CharField(max_length=64)  # with the secret key, it makes the session token
+    pinned = models.BooleanField()  # if not, it has a card
+    state = models.CharField(max_length=16, choices=State.choices)
+    reason = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    updated_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+    # Kept under the session's lock, so that no verdict has to count the session's history.
+    submitted = models.PositiveIntegerField(default=0)
+    counts = models.JSONField(default=dict)  # for each operation, the actions that ran or still may
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["agent", "actor", "key"],
+                condition=models.Q(state__in=["pending", "active"]) & ~models.Q(key=""),
+                name="one_live_session_per_key",
+            )
+        ]
+        indexes = [models.Index(fields=["state", "expires_at"])]
+
+    def __str__(self) -> str:
+        return f"{self.agent} for {self.actor}"
+
+    @property
+    def params(self) -> dict[str, Any]:
+        params: dict[str, Any] = json.loads(self.params_text)
+        return params
+
+    @property
+    def overdue(self) -> bool:
+        return self.state in self.LIVE and self.expires_at <= timezone.now()
+
+    @property
+    def digest(self) -> str:
+        shown = [self.agent, self.actor.username, self.version.document, self.purpose, self.params_text]
+        return digest(canonical([str(self.id), *shown]))
+
+    @property
+    def subject(self) -> str:
+        return f"session:{self.id}"
+
+    @property
+    def review_url(self) -> str:
+        return f"{settings.PUBLIC_URL}/approvals/{self.id}"

@@ -1,0 +1,169 @@
+"""The systems that Sayso can act on, and the operations that it offers."""
+
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from django.core.validators import RegexValidator
+from django.db import models
+
+from intents import builtins
+from intents.engine import schemas
+from intents.engine.conditions import reply_condition
+from intents.engine.policy import NAME
+from intents.engine.reasons import Denied
+from intents.engine.resources import PLACEHOLDER, checked
+
+from .fields import LinesField, Named, SecondsField, blame
+
+REQUEST = re.compile(r"(GET|POST|PUT|PATCH|DELETE) +(/[^\s#]*)", re.IGNORECASE)
+# Sayso sets these itself, and a credential does not belong in the database.
+RESERVED_HEADERS = {"authorization", "idempotency-key", "if-match", "host", "content-length"}
+
+
+def is_path(git_url: str) -> bool:
+    return ":" not in git_url.partition("/")[0]
+
+
+class Connection(Named):
+    class Type(models.TextChoices):
+        HTTP = "http", "HTTP"
+        GIT = "git", "git"
+
+    type = models.CharField(max_length=8, choices=Type.choices)
+    url = models.CharField("URL", max_length=2000, help_text="The service's base URL, or any git remote.")
+    branch = models.CharField(max_length=200, blank=True, help_text="For git. Left empty, it is main.")
+    timeout = SecondsField(default=30, help_text="For one attempt, from start to finish.")
+    credential = models.CharField(
+        max_length=200,
+        blank=True,
+        validators=[
+            RegexValidator(
+                r"^SAYSO_CREDENTIAL_[A-Z0-9_]+\Z",
+                "Give the name of a SAYSO_CREDENTIAL_* environment variable, not the secret itself.",
+            )
+        ],
+        help_text="The SAYSO_CREDENTIAL_* variable that holds the Authorization header.",
+    )
+
+    def clean(self) -> None:
+        with blame("url"):
+            self._check_url()
+        with blame("branch"):
+            if self.type == self.Type.GIT:
+                self.branch = self.branch or "main"
+                if re.search(r"[\s~^:?*\[\\]|\.\.|@\{|^[-/]|//|[/.]$|(^|/)\.|\.lock(/|$)", self.branch):
+                    raise ValueError(f"{self.branch!r} is not a branch name")
+            elif self.branch:
+                raise ValueError("only a git connection has a branch")
+        with blame("type"):
+            if self.type == self.Type.GIT and Operation.objects.filter(name__in=builtins.GIT).exists():
+                raise ValueError("git brings read_file and propose_patch, but one of those names is taken")
+            if self.pk and Connection.objects.filter(pk=self.pk).exclude(type=self.type).exists():
+                raise ValueError("the type cannot change; make a connection with another name")
+
+    def _check_url(self) -> None:
+        parts = urlsplit(self.url)
+        if parts.password or (parts.username and parts.scheme.startswith("http")):
+            raise ValueError("it holds a login; put that in a SAYSO_CREDENTIAL_* variable instead")
+        if self.type == self.Type.HTTP:
+            reachable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            if not reachable or re.search(r"[\s?#]", self.url):
+                raise ValueError("it must be an http:// or https:// URL with no space, query or fragment")
+        elif self.url.startswith("-") or re.match(r"\w+::", self.url):
+            raise ValueError("it must be a git URL or a path")
+        elif self.url and is_path(self.url) and not Path(self.url).is_absolute():
+            raise ValueError("a path must be absolute")
+
+
+class Operation(Named):
+    class Effect(models.TextChoices):
+        READ = "read"
+        WRITE = "write"
+
+    class Encoding(models.TextChoices):
+        JSON = "json", "JSON"
+        FORM = "form", "form"
+
+    description = models.TextField(blank=True, help_text="Tells the model what the tool is for.")
+    effect = models.CharField(max_length=8, choices=Effect.choices, default=Effect.WRITE)
+    tags = LinesField(default=list, blank=True, help_text="Permissions and verdicts can name tag:NAME.")
+    connection = models.ForeignKey(
+        Connection, models.PROTECT, null=True, blank=True, help_text="With none, the caller runs it."
+    )
+    request = models.CharField(max_length=2000, blank=True, help_text="Such as PUT /dashboards/{dashboard}.")
+    encoding = models.CharField(max_length=8, choices=Encoding.choices, default=Encoding.JSON)
+    headers = models.JSONField(default=dict, blank=True)
+    succeeded_when = models.TextField(blank=True, help_text="CEL over status and body.")
+    idempotent = models.BooleanField(default=False, help_text="The target honours Idempotency-Key.")
+    revisioned = models.BooleanField(default=False, help_text="A write must give its baseRevision.")
+    resource = LinesField(default=list, blank=True, help_text="Templates such as tables/{table}.")
+    side_effect = models.TextField(blank=True, help_text="For the card: Pays {amount} EUR to {customer}.")
+    arguments = models.JSONField(default=dict, blank=True, help_text="A JSON Schema.")
+
+    def clean(self) -> None:
+        self.arguments = {} if self.arguments is None else self.arguments
+        self.headers = {} if self.headers is None else self.headers
+        with blame("name"):
+            if self.name in builtins.GIT and Connection.objects.filter(type=Connection.Type.GIT).exists():
+                raise ValueError("the git connections already bring an operation of this name")
+        with blame("tags"):
+            if not all(NAME.fullmatch(tag) for tag in self.tags):
+                raise ValueError("a tag is letters, digits, '_', '.' or '-'")
+        with blame("arguments"):
+            schemas.check(self.arguments)
+        with blame("resource"):
+            for template in self.resource:
+                self._check_resource(template)
+        with blame("side_effect"):
+            self._check_placeholders(self.side_effect)
+        with blame("connection"):
+            if self.connection and self.connection.type == Connection.Type.GIT:
+                raise ValueError("a git connection offers only read_file and propose_patch")
+        self._check_http()
+
+    def _check_http(self) -> None:
+        if not (self.connection and self.connection.type == Connection.Type.HTTP):
+            for field in ("request", "headers", "succeeded_when"):
+                with blame(field):
+                    if getattr(self, field):
+                        raise ValueError("it needs an http connection")
+            return
+        with blame("request"):
+            if not (match := REQUEST.fullmatch(self.request.strip())):
+                raise ValueError("it must be GET, POST, PUT, PATCH or DELETE and a path, as in GET /a/{b}")
+            self.request = f"{match[1].upper()} {match[2]}"
+            self._check_placeholders(self.request)
+        with blame("headers"):
+            _check_headers(self.headers)
+        with blame("succeeded_when"):
+            if self.succeeded_when:
+                reply_condition(self.succeeded_when)
+
+    def _check_resource(self, template: str) -> None:
+        self._check_placeholders(template)
+        sample = PLACEHOLDER.sub("x", template)
+        if "{" in sample or "}" in sample:
+            raise ValueError(f"in {template!r}, a placeholder must be {{name}} or {{name*}}")
+        try:
+            checked([sample])
+        except Denied:
+            raise ValueError(f"{template!r} has a backslash or an empty, '.' or '..' segment") from None
+
+    def _check_placeholders(self, template: str) -> None:
+        if schemas.closed(self.arguments).get("additionalProperties") is False:
+            for name, _ in PLACEHOLDER.findall(template):
+                if name not in self.arguments.get("properties", {}):
+                    raise ValueError(f"{{{name}}} is not one of the arguments")
+
+
+def _check_headers(headers: object) -> None:
+    if not isinstance(headers, dict):
+        raise ValueError("it must map header names to values")
+    for name, value in headers.items():
+        if name.lower() in RESERVED_HEADERS:
+            raise ValueError(f"Sayso sets {name} itself")
+        if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+            raise ValueError(f"{name!r} is not a header name")
+        if not isinstance(value, str) or not re.fullmatch(r"[!-~]([ -~]*[!-~])?", value):
+            raise ValueError(f"the value of {name} must be one line of ASCII text (put a number in quotes)")

@@ -1,0 +1,155 @@
+"""Opening, approving and closing a session. Nothing here can change the intent that it is bound to."""
+
+import secrets
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils import timezone
+
+from audit.canonical import canonical
+from audit.kinds import Kind
+from audit.record import SAYSO, record
+
+from .engine.reasons import quoted
+from .models import Agent, AgentToken, Policy, Session
+from .problems import Problem
+from .signals import session_changed, session_closed
+
+State = Session.State
+
+
+def lock(session_id: UUID) -> Session:
+    """Everything that changes a session or one of its actions takes this lock first."""
+    # Two steps: a join in the locking query would give the other rows as they stood before the wait.
+    Session.objects.select_for_update().values_list("pk").get(pk=session_id)
+    return read(session_id)
+
+
+def read(session_id: UUID) -> Session:
+    related = ("actor", "token__agent", "version__policy__current")
+    return Session.objects.select_related(*related).get(pk=session_id)
+
+
+@transaction.atomic
+def open_session(
+    token: AgentToken,
+    intent: str = "",
+    key: str = "",
+    purpose: str = "",
+    params: dict[str, Any] | None = None,
+) -> tuple[Session, bool]:
+    """Gives the session, and whether it is new."""
+    # The agent's row makes two opens of one key take turns; the token's lets no session slip past `revoke`.
+    agent = Agent.objects.select_for_update(no_key=True).filter(pk=token.agent_id).first()
+    if not agent or not AgentToken.objects.select_for_update().filter(pk=token.pk, revoked_at=None).first():
+        raise Problem(401, "not_authenticated", "The agent token has been revoked.")
+    policy = _choose(agent, intent)
+    assert policy.current  # noqa: S101
+    params_text = canonical(params or {})
+    if key and (live := _live(token, key)):
+        if live.version.policy_id != policy.pk or live.params_text != params_text:
+            raise Problem(
+                409, "session_conflict", "A live session has this key with another intent or params."
+            )
+        return live, False
+    pinned = agent.intent_id is not None
+    rules = policy.current.compiled
+    session = Session.objects.create(
+        agent=agent.name,
+        actor=token.actor,
+        token=token,
+        version=policy.current,
+        key=key,
+        purpose=purpose,
+        params_text=params_text,
+        salt=secrets.token_hex(32),
+        pinned=pinned,
+        state=State.ACTIVE if pinned else State.PENDING,
+        expires_at=_deadline(token, rules.session_timeout if pinned else rules.ask_timeout),
+    )
+    _announce(session, Kind.SESSION_OPENED, f"agent:{agent.name}", token=token.prefix)
+    return session, True
+
+
+def decide(session: Session, person: User, approve: bool, digest: str, comment: str = "") -> Session:
+    if person.pk != session.actor_id:
+        raise Problem(403, "not_a_reviewer", "Only the person whom the agent works for can decide this.")
+    expire_if_due(session)
+    with transaction.atomic():
+        session = lock(session.pk)
+        if session.state != State.PENDING or session.overdue:
+            raise Problem(
+                409, "already_settled", f"This session is no longer waiting: it is {session.state}."
+            )
+        if digest != session.digest:
+            raise Problem(409, "digest_mismatch", "This is not the session that you were shown. Reload.")
+        if approve:
+            session.expires_at = _deadline(session.token, session.version.compiled.session_timeout)
+            _move(session, State.ACTIVE, f"user:{person}", comment)
+        else:
+            _move(session, State.REJECTED, f"user:{person}", comment or f"{person} rejected this session.")
+    return session
+
+
+@transaction.atomic
+def end(session: Session, who: str, reason: str) -> Session:
+    session = lock(session.pk)
+    if session.state in Session.LIVE:
+        _move(session, State.ENDED, who, reason)
+    return session
+
+
+def expire_if_due(session: Session) -> None:
+    if session.overdue:
+        with transaction.atomic():
+            session = lock(session.pk)
+            if session.overdue:
+                _move(session, State.EXPIRED, SAYSO, "The session has expired.")
+
+
+def _choose(agent: Agent, name: str) -> Policy:
+    choices = {policy.name: policy for policy in ([agent.intent] if agent.intent else agent.intents.all())}
+    names = ", ".join(choices) or "none"
+    if not name and len(choices) != 1:
+        raise Problem(400, "intent_required", f"Name the session's intent. This agent has: {names}.")
+    if name and name not in choices:
+        raise Problem(403, "intent_not_allowed", f"This agent cannot use {quoted(name)}. It has: {names}.")
+    return choices[name or next(iter(choices))]
+
+
+def _live(token: AgentToken, key: str) -> Session | None:
+    same = Session.objects.filter(agent=token.agent.name, actor=token.actor, key=key, state__in=Session.LIVE)
+    if session := same.first():
+        expire_if_due(session)
+    return same.first()
+
+
+def _deadline(token: AgentToken | None, seconds: float) -> datetime:
+    deadline = timezone.now() + timedelta(seconds=seconds)
+    return min(deadline, token.expires_at) if token and token.expires_at else deadline
+
+
+def _move(session: Session, state: State, who: str, reason: str) -> None:
+    session.state, session.reason, session.updated_at = state, reason, timezone.now()
+    session.save(update_fields=["state", "reason", "updated_at", "expires_at"])
+    _announce(session, Kind.SESSION_MOVED, who, reason=reason)
+    if state not in Session.LIVE:
+        session_closed.send(Session, session=session, who=who)
+
+
+def _announce(session: Session, kind: Kind, who: str, **data: str) -> None:
+    record(
+        kind,
+        who,
+        session.subject,
+        state=session.state,
+        agent=session.agent,
+        actor=session.actor.username,
+        policies={session.version.name: [session.version.number]},
+        digest=session.digest,
+        **data,
+    )
+    transaction.on_commit(lambda: session_changed.send_robust(Session, session=session))

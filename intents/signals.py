@@ -1,0 +1,8 @@
+from django.dispatch import Signal
+
+# After the commit, with `session`.
+session_changed = Signal()
+# Inside the transaction, with the locked `session` and `who`: what has not started must go with it.
+session_closed = Signal()
+# After the commit, with `agent`, which is empty for every agent.
+halted = Signal()

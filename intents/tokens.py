@@ -1,0 +1,80 @@
+"""Agent tokens are random and stored hashed. Session tokens are derived, and not stored at all."""
+
+import re
+import secrets
+from datetime import datetime, timedelta
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils import timezone
+from django.utils.crypto import constant_time_compare, salted_hmac
+
+from audit.canonical import digest
+from audit.kinds import Kind
+from audit.record import record
+
+from . import sessions
+from .models import Agent, AgentToken, Session
+
+AGENT = "sayso_agent_"
+SESSION = "sayso_session_"
+LAST_USE_PRECISION = timedelta(minutes=1)  # spares most requests a write
+
+
+@transaction.atomic
+def issue(agent: Agent, actor: User, who: str, expires_at: datetime | None = None) -> tuple[AgentToken, str]:
+    secret = AGENT + secrets.token_hex(32)
+    token = AgentToken.objects.create(
+        agent=agent,
+        actor=actor,
+        digest=digest(secret),
+        prefix=secret[: len(AGENT) + 8],
+        expires_at=expires_at,
+    )
+    _record(Kind.TOKEN_ISSUED, token, who)
+    return token, secret
+
+
+@transaction.atomic
+def revoke(token: AgentToken, who: str) -> None:
+    if AgentToken.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+        _record(Kind.TOKEN_REVOKED, token, who)
+    for session in token.sessions.filter(state__in=Session.LIVE).order_by("pk"):
+        sessions.end(session, who, "The agent's token was revoked.")
+
+
+def find_agent_token(secret: str) -> AgentToken | None:
+    token = AgentToken.objects.select_related("agent", "actor").filter(digest=digest(secret)).first()
+    if token is None or not token.valid or not token.actor.is_active:
+        return None
+    _touch(token)
+    return token
+
+
+def session_token(session: Session) -> str:
+    signature = salted_hmac("session token", f"{session.id}{session.salt}", algorithm="sha256")
+    return f"{SESSION}{session.id.hex}{signature.hexdigest()}"
+
+
+def find_session(secret: str) -> Session | None:
+    """Finds a closed session too: its holder may still read outcomes and report a late result."""
+    match = re.fullmatch(SESSION + "([0-9a-f]{32})[0-9a-f]{64}", secret)
+    session = Session.objects.select_related("token").filter(pk=match[1]).first() if match else None
+    if session is None or not constant_time_compare(session_token(session), secret):
+        return None
+    if session.token:
+        _touch(session.token)
+    return session
+
+
+def _touch(token: AgentToken) -> None:
+    now = timezone.now()
+    if token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION:
+        AgentToken.objects.filter(pk=token.pk).update(last_used_at=now)
+
+
+def _record(kind: Kind, token: AgentToken, who: str) -> None:
+    expires = token.expires_at and token.expires_at.isoformat()
+    record(
+        kind, who, f"token:{token.prefix}", agent=token.agent.name, actor=str(token.actor), expires=expires
+    )
