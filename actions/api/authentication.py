@@ -1,0 +1,55 @@
+"""An agent token opens sessions and nothing else. A session token does the rest, and cannot open one."""
+
+from typing import Any
+
+from django.contrib.auth.models import AnonymousUser
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.request import Request
+
+from intents import tokens
+
+
+class Bearer(BaseAuthentication):
+    kind: str
+
+    def find(self, secret: str) -> object | None:
+        raise NotImplementedError
+
+    def authenticate(self, request: Request) -> tuple[AnonymousUser, object]:
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+        found = self.find(secret.strip()) if scheme.lower() == "bearer" else None
+        if found is None:
+            raise AuthenticationFailed(f"This route needs a valid {self.kind} token, as `Bearer TOKEN`.")
+        return AnonymousUser(), found  # never the actor: a token must not pass for a person
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class AgentToken(Bearer):
+    kind = "agent"
+
+    def find(self, secret: str) -> object | None:
+        return tokens.find_agent_token(secret)
+
+
+class SessionToken(Bearer):
+    kind = "session"
+
+    def find(self, secret: str) -> object | None:
+        return tokens.find_session(secret)
+
+
+class AgentScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+    target_class: type[Bearer] = AgentToken
+    name = "agentToken"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}
+
+
+class SessionScheme(AgentScheme):  # type: ignore[no-untyped-call]
+    target_class = SessionToken
+    name = "sessionToken"

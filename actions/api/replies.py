@@ -1,0 +1,143 @@
+"""What agents get back. The typed dictionaries also make the OpenAPI schema."""
+
+from datetime import datetime
+from typing import Any, Literal, NotRequired, TypedDict
+
+from drf_spectacular.plumbing import resolve_type_hint
+
+from actions import checks
+from actions.models import Action
+from actions.states import State
+from intents import authority
+from intents.engine import schemas
+from intents.models import Connection, Session
+
+Runner = Literal["sayso", "caller"]
+
+
+class ReasonReply(TypedDict):
+    code: str
+    message: str
+
+
+class ActionReply(TypedDict):
+    actionId: str
+    actorId: str
+    operation: str
+    resource: str | None
+    baseRevision: str | None
+    arguments: dict[str, Any]
+    expiresAt: str
+    resources: list[str]
+    runner: Runner
+    state: State
+    verdict: str
+    digest: str
+    reason: ReasonReply
+    reasons: list[ReasonReply]
+    result: Any
+    reviewUrl: str
+    replaces: str | None
+    replacedBy: str | None
+    createdAt: datetime
+    updatedAt: datetime
+    decidedAt: datetime | None
+    startedAt: datetime | None
+    finishedAt: datetime | None
+    claimed: NotRequired[bool]
+
+
+class OperationReply(TypedDict):
+    name: str
+    description: str
+    effect: str
+    sideEffect: str
+    tags: list[str]
+    runner: Runner
+    revisioned: bool
+    repositories: list[str]  # if there are any, the envelope needs a resource that starts with one
+    arguments: dict[str, Any]
+
+
+class SessionReply(TypedDict):
+    id: str
+    state: Session.State
+    intent: str
+    agent: str
+    actorId: str
+    purpose: str
+    params: dict[str, Any]
+    reason: str
+    reviewUrl: str
+    expiresAt: datetime
+    operations: list[OperationReply]
+    token: NotRequired[str]
+
+
+ACTION_SCHEMA = resolve_type_hint(ActionReply)  # type: ignore[no-untyped-call]
+SESSION_SCHEMA = resolve_type_hint(SessionReply)  # type: ignore[no-untyped-call]
+
+
+def action_reply(action: Action) -> ActionReply:
+    envelope = action.envelope
+    replacement = getattr(action, "replacement", None) if action.state == State.REJECTED else None
+    return {
+        "actionId": action.action_id,
+        "actorId": envelope["actorId"],
+        "operation": action.operation,
+        "resource": envelope["resource"],
+        "baseRevision": envelope["baseRevision"],
+        "arguments": envelope["arguments"],
+        "expiresAt": envelope["expiresAt"],
+        "resources": action.resources,
+        "runner": "sayso" if action.connection else "caller",
+        "state": State(action.state),
+        "verdict": action.verdict,
+        "digest": action.digest,
+        "reason": {"code": action.reason_code, "message": action.reason_message},
+        "reasons": [{"code": each["code"], "message": each["message"]} for each in action.findings],
+        "result": action.result,
+        "reviewUrl": action.review_url,
+        "replaces": action.replaces.action_id if action.replaces else None,
+        "replacedBy": replacement.action_id if replacement else None,
+        "createdAt": action.created_at,
+        "updatedAt": action.updated_at,
+        "decidedAt": action.decided_at,
+        "startedAt": action.started_at,
+        "finishedAt": action.finished_at,
+    }
+
+
+def session_reply(session: Session) -> SessionReply:
+    state = Session.State.EXPIRED if session.overdue else Session.State(session.state)
+    repositories = list(Connection.objects.filter(type=Connection.Type.GIT).values_list("name", flat=True))
+    usable = authority.usable(session) if state in Session.LIVE else []
+    return {
+        "id": str(session.id),
+        "state": state,
+        "intent": session.version.name,
+        "agent": session.agent,
+        "actorId": session.actor.username,
+        "purpose": session.purpose,
+        "params": session.params,
+        "reason": session.reason,
+        "reviewUrl": session.review_url,
+        "expiresAt": session.expires_at,
+        "operations": [_operation(definition, repositories) for definition in usable],
+    }
+
+
+def _operation(definition: authority.Definition, repositories: list[str]) -> OperationReply:
+    entry = definition["operation"]
+    effect = entry.get("effect", "write")
+    return {
+        "name": entry["name"],
+        "description": entry.get("description", ""),
+        "effect": effect,
+        "sideEffect": entry.get("side_effect", ""),
+        "tags": entry.get("tags", []),
+        "runner": "caller" if definition["connection"] is None else "sayso",
+        "revisioned": effect == "write" and entry.get("revisioned", False),
+        "repositories": repositories if checks.is_git(definition) else [],
+        "arguments": schemas.closed(entry.get("arguments", {})),
+    }

@@ -1,0 +1,17 @@
+from django.apps import AppConfig
+
+
+class ActionsConfig(AppConfig):
+    name = "actions"
+
+    def ready(self) -> None:
+        from intents.signals import halted, session_changed, session_closed
+
+        from . import hints, tasks, withdrawals
+        from .signals import action_changed
+
+        action_changed.connect(hints.wake)
+        action_changed.connect(tasks.queue_if_ready)
+        session_changed.connect(hints.wake)
+        session_closed.connect(withdrawals.cancel_with_session)
+        halted.connect(withdrawals.deny_halted)

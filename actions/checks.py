@@ -1,0 +1,123 @@
+"""The checks that an action must pass: once when it is submitted, and again when it is about to run."""
+
+from collections import Counter
+from typing import Any
+
+from django.db.models import Count
+from django.utils import timezone
+
+from audit.canonical import canonical
+from intents import authority, reviewers
+from intents.authority import Definition
+from intents.engine import resources, schemas
+from intents.engine.decide import Call, Ruling, decide
+from intents.engine.policy import Verdict
+from intents.engine.reasons import Code, Denied, Reason, quoted
+
+from .executors.git import patch
+from .executors.http import path_of
+from .models import Action, Decision
+from .states import UNSTARTED
+from .transitions import EXPIRED
+
+
+def is_git(definition: Definition) -> bool:
+    connection = definition["connection"]
+    return connection is not None and connection.get("type", "git") == "git"
+
+
+def resources_of(definition: Definition, arguments: dict[str, Any], claimed: str | None) -> tuple[str, ...]:
+    """Checks the arguments, and gives every resource that they touch."""
+    operation = definition["operation"]
+    if fault := schemas.fault(operation.get("arguments", {}), arguments):
+        raise Denied(Code.INVALID_ARGUMENTS, f"The arguments do not fit the schema: {fault}. Correct them.")
+    if is_git(definition):
+        return _git_resources(definition, arguments, claimed)
+    found = resources.derive(operation.get("resource", [operation["name"]]), arguments)
+    if "request" in operation:
+        path_of(operation, arguments)
+    if claimed is not None and claimed not in found:
+        message = f"The arguments act on {quoted(found[0])}, not on {quoted(claimed)}. Leave `resource` out."
+        raise Denied(Code.RESOURCE_MISMATCH, message)
+    return found
+
+
+def _git_resources(definition: Definition, arguments: dict[str, Any], claimed: str | None) -> tuple[str, ...]:
+    try:
+        paths = patch.paths(patch.parse(arguments["patch"])) if "patch" in arguments else []
+    except patch.PatchError as error:
+        code = Code.INVALID_RESOURCE if isinstance(error, patch.PathError) else Code.INVALID_ARGUMENTS
+        raise Denied(code, str(error)) from None
+    if claimed is None or not definition["connection"]:
+        raise Denied(
+            Code.INVALID_RESOURCE, "Give `resource` as <repository>/<path>, with a known repository."
+        )
+    touched = [f"{definition['connection']['name']}/{path}" for path in paths]
+    found = resources.checked([claimed, *touched])
+    for resource in touched:
+        if not f"{resource}/".startswith(f"{claimed}/"):
+            message = f"The patch touches {quoted(resource)}, outside {quoted(claimed)}. Widen the resource."
+            raise Denied(Code.RESOURCE_MISMATCH, message)
+    return found
+
+
+def rule_on(action: Action, counts: dict[str, int]) -> Ruling:
+    """Asks the engine, under the permissions and policies that hold now."""
+    session = action.session
+    powers = authority.authority_for(session.actor, authority.intents_of(session))
+    action.policies = {}
+    for policy in (*powers.intents, *powers.guardrails):
+        action.policies.setdefault(policy.name, []).append(policy.version)
+    call = Call(
+        operation=action.operation,
+        tags=tuple(action.definition["operation"].get("tags", ())),
+        resources=tuple(action.resources),
+        args=action.envelope["arguments"],
+        actor=session.actor.username,
+        session={
+            "id": str(session.id),
+            "agent": session.agent,
+            "intent": session.version.name,
+            "params": session.params,
+            "counts": counts,
+        },
+    )
+    return decide(call, powers)
+
+
+def recheck(action: Action) -> Reason | None:
+    """Why an approved action must not run after all, if there is a reason."""
+    if action.expires_at <= timezone.now():
+        return EXPIRED
+    try:
+        authority.check_not_halted(action.agent)
+        authority.check_active(action.session)
+        definition = authority.definition_of(action.operation, action.resource)
+    except Denied as denial:
+        return denial.reason
+    ruling = rule_on(action, _counts_beside(action))
+    if ruling.verdict == Verdict.DENY:
+        return ruling.reason
+    if canonical(definition) != action.definition_text:
+        message = "The operation or its connection was edited since. Submit it with a new actionId."
+        return Reason(Code.DEFINITION_CHANGED, message)
+    # What was asked for then must still hold, and so must what is asked for now.
+    reviews = sorted({*action.reviews, *ruling.reviews})
+    if reviews and (unmet := reviewers.unmet(reviews, action.actor, approvers_of(action))):
+        message = f"It needs {unmet[0]}, which it does not have now. Submit it with a new actionId."
+        return Reason(Code.APPROVAL_REQUIRED, message)
+    return None
+
+
+def approvers_of(action: Action) -> list[int]:
+    approvals = action.decisions.filter(choice=Decision.Choice.APPROVE, digest=action.digest)
+    return list(approvals.values_list("person", flat=True))
+
+
+def _counts_beside(action: Action) -> dict[str, int]:
+    """Leaves out the action itself, and later ones that have not started: those have counted this one."""
+    rest = action.session.actions.filter(pk__gt=action.pk, state__in=UNSTARTED)
+    counts = Counter(action.session.counts)
+    counts.subtract(dict(rest.values_list("operation").annotate(Count("pk"))))
+    counts[action.operation] -= 1
+    return dict(counts)

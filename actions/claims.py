@@ -1,0 +1,96 @@
+"""At most once: an action runs only under a claim that was committed first, and a claim is held by one."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.utils import timezone
+
+from audit.canonical import digest
+from audit.kinds import Kind
+from audit.record import SAYSO
+from intents import authority
+from intents.engine.decide import review_for
+from intents.engine.reasons import Code, Reason
+from intents.problems import Problem
+
+from . import checks, results
+from .models import Action
+from .states import State
+from .transitions import address, audit, locked, move, stop
+
+
+def begin(action: Action, claim_id: str, seconds: float, who: str = SAYSO) -> None:
+    """Starts an attempt at a locked action that has just been checked again."""
+    now = timezone.now()
+    action.claim_digest = digest(claim_id)
+    action.attempts += 1
+    action.started_at = action.started_at or now
+    action.due_at = action.lease_until = now + timedelta(seconds=seconds)
+    if action.state == State.APPROVED:
+        move(action, State.EXECUTING, reason=action.reason, who=who)
+    else:
+        action.save()
+        audit(action, Kind.ACTION_ATTEMPTED, who, attempt=action.attempts)
+
+
+def holds(action: Action, claim_id: str) -> bool:
+    return action.claim_digest == digest(claim_id)
+
+
+def conclude(action: Action, state: State, reason: Reason, result: Any = None, who: str = SAYSO) -> None:
+    if result is not None:
+        action.result_text = results.encode(result)
+    move(action, state, reason=Reason(reason.code, results.scrub(reason.message)), who=who)
+
+
+def succeed(action: Action, result: Any, who: str = SAYSO) -> None:
+    action.result_text = "null"
+    conclude(action, State.SUCCEEDED, Reason(Code.DONE, "It ran, and succeeded."), result, who)
+
+
+def doubt(action: Action, cause: str, result: Any = None) -> None:
+    """It may have run. A person has to look, so it gets a card even if it never had one."""
+    message = f"{cause} It may have run, so do not try it again; a person will find out."
+    conclude(action, State.UNKNOWN, Reason(Code.OUTCOME_UNKNOWN, message), result)
+    if not action.reviews:
+        intent = authority.intents_of(action.session)[-1]
+        address(action, [review_for(intent, intent)])
+
+
+def claim(action: Action, claim_id: str, revision: str | None = None) -> Action:
+    """The agent's host asks to run the tool itself. The same `claim_id` again gets the same answer."""
+    with locked(action) as action:
+        if action.connection:
+            raise Problem(409, "not_claimable", "Sayso runs this operation itself. Wait for its result.")
+        if action.state == State.APPROVED:
+            if refusal := checks.recheck(action) or _stale(action, revision):
+                stop(action, refusal)
+            else:
+                begin(action, claim_id, settings.CALLER_LEASE, f"agent:{action.agent}")
+    return action
+
+
+def report(action: Action, claim_id: str, succeeded: bool, result: Any) -> Action:
+    """The claimant's word on what happened. It stands even after its lease, unless a person came first."""
+    who = f"agent:{action.agent}"
+    with locked(action) as action:
+        if action.connection or not holds(action, claim_id):
+            raise Problem(409, "not_claimant", "Only the claim that started this action can report on it.")
+        if action.state not in (State.EXECUTING, State.UNKNOWN):
+            if action.reason_code == Code.SETTLED:
+                audit(action, Kind.ACTION_LATE_RESULT, who, succeeded=succeeded)
+        elif succeeded:
+            succeed(action, result, who)
+        else:
+            reason = Reason(Code.CALLER_FAILED, "The tool ran on the agent's host, and failed.")
+            conclude(action, State.FAILED, reason, result, who)
+    return action
+
+
+def _stale(action: Action, revision: str | None) -> Reason | None:
+    if not action.revisioned or revision == action.envelope["baseRevision"]:
+        return None
+    if revision is None:
+        raise Problem(409, "revision_required", "Claim it with `revision`, the target's revision right now.")
+    return Reason(Code.STALE_REVISION, "The target has changed since. Read it again and submit a new action.")

@@ -1,0 +1,129 @@
+"""What a person can do to an action."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from uuid import uuid4
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from audit.canonical import canonical
+from audit.canonical import digest as digest_of
+from audit.kinds import Kind
+from intents import reviewers
+from intents.engine.reasons import Code, Denied, Reason
+from intents.problems import Problem
+
+from . import checks, submit
+from .models import Action, Decision
+from .states import State
+from .transitions import announce, audit, expire_if_due, locked, move
+
+Choice = Decision.Choice
+
+
+def approve(action: Action, person: User, digest: str, comment: str = "") -> Action:
+    with _waiting(action, person, digest) as action:
+        if not _vote(action, person, Choice.APPROVE, comment):
+            return action
+        approvers = checks.approvers_of(action)
+        if reviewers.unmet(action.reviews, action.actor, approvers):
+            announce(action)
+            return action
+        names = User.objects.filter(pk__in=approvers).order_by("username").values_list("username", flat=True)
+        action.decided_at = timezone.now()
+        reason = Reason(Code.APPROVED, f"Approved by {', '.join(names)}. {comment}".strip())
+        move(action, State.APPROVED, reason=reason, who=f"user:{person}")
+    return action
+
+
+def reject(action: Action, person: User, digest: str, comment: str = "") -> Action:
+    with _waiting(action, person, digest) as action:
+        _reject(action, person, comment, comment or f"{person} rejected this. Do not try it again.")
+    return action
+
+
+def amend(action: Action, person: User, digest: str, arguments: dict[str, Any], comment: str = "") -> Action:
+    """Rejects the action and gives a new one, which starts with no approval, not even the amender's."""
+    with _waiting(action, person, digest) as action:
+        if canonical(arguments) == canonical(action.envelope["arguments"]):
+            raise Problem(400, "unchanged", "The arguments are as they were. Change one, or approve.")
+        sent: dict[str, Any] = {
+            "actionId": f"amended-{uuid4().hex}",
+            "operation": action.operation,
+            "arguments": arguments,
+        }
+        sent["baseRevision"] = action.envelope["baseRevision"]
+        if checks.is_git(action.definition):
+            sent["resource"] = action.resource
+        try:
+            # A slip of the reviewer's should come back to the form, not cost the agent its action.
+            checks.resources_of(action.definition, arguments, sent.get("resource"))
+        except Denied as denial:
+            raise Problem(400, denial.reason.code, denial.reason.message) from None
+        message = (
+            f"{person} changed the arguments. The action {sent['actionId']} replaces this one. {comment}"
+        )
+        _reject(action, person, comment, message.strip())
+        return submit.create(action.session, sent, replaces=action, who=f"user:{person}")
+
+
+def settle(action: Action, person: User, digest: str, succeeded: bool, note: str) -> Action:
+    """A person who has looked at the target says what became of an unknown outcome."""
+    if not may_settle(action, person):
+        raise Problem(403, "not_a_reviewer", "You are not one of the people who may settle this.")
+    if not note.strip():
+        raise Problem(400, "note_required", "Say what you checked and what you found.")
+    with locked(action) as action:
+        _require(action, State.UNKNOWN, digest)
+        _vote(action, person, Choice.SETTLE, note)
+        reason = Reason(
+            Code.SETTLED, f"{person} found that it {'ran' if succeeded else 'did not run'}: {note}"
+        )
+        move(action, State.SUCCEEDED if succeeded else State.FAILED, reason=reason, who=f"user:{person}")
+    return action
+
+
+def may_decide(action: Action, person: User) -> bool:
+    return reviewers.may_review(person, action.reviews, action.actor)
+
+
+def may_settle(action: Action, person: User) -> bool:
+    return may_decide(action, person) or person.has_perm("actions.settle_action")
+
+
+@contextmanager
+def _waiting(action: Action, person: User, digest: str) -> Iterator[Action]:
+    if not may_decide(action, person):
+        raise Problem(403, "not_a_reviewer", "You are not one of the people who may decide this.")
+    with locked(action) as action:
+        expire_if_due(action)
+        if action.state == State.VALIDATED:
+            _require(action, State.VALIDATED, digest)
+            yield action
+            return
+    _require(action, State.VALIDATED, digest)  # out here, so that an expiry is committed
+
+
+def _require(action: Action, state: State, digest: str) -> None:
+    if action.state != state:
+        raise Problem(409, "already_settled", f"This action is not waiting for that: it is {action.state}.")
+    if digest != action.digest:
+        raise Problem(409, "digest_mismatch", "This is not the action that you were shown. Reload.")
+
+
+def _reject(action: Action, person: User, comment: str, message: str) -> None:
+    _vote(action, person, Choice.REJECT, comment)
+    action.decided_at = timezone.now()
+    move(action, State.REJECTED, reason=Reason(Code.REJECTED, message), who=f"user:{person}")
+
+
+def _vote(action: Action, person: User, choice: Choice, comment: str) -> bool:
+    details = {"digest": action.digest, "comment": comment}
+    _, new = Decision.objects.get_or_create(action=action, person=person, choice=choice, defaults=details)
+    if new:
+        audit(
+            action, Kind.ACTION_DECIDED, f"user:{person}", decision=choice, commentDigest=digest_of(comment)
+        )
+    return new

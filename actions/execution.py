@@ -1,0 +1,172 @@
+"""What a worker does with an action. Any number may be handed the same one, at any time."""
+
+import os
+import secrets
+from datetime import timedelta
+from functools import partial
+
+from django.conf import settings
+from django.db import close_old_connections
+from django.utils import timezone
+
+from audit.canonical import digest
+from audit.kinds import Kind
+from audit.record import SAYSO
+from intents.engine.reasons import Code, Reason
+
+from . import checks, claims, results, submit
+from .executors.git.executor import GitExecutor
+from .executors.http import HttpExecutor
+from .executors.protocol import Executor, Job, Outcome, Refused, Succeeded, Target, Uncertain, Unreached
+from .models import Action, Decision
+from .states import State
+from .transitions import audit, expire_if_due, locked, stop
+
+MAX_ATTEMPTS = 3
+DEFAULT_TIMEOUT = 30.0
+FAILURES = (Code.TARGET_REFUSED, Code.UNREACHABLE)  # the target's doing; any other refusal is Sayso's
+GIT = GitExecutor(settings.DATA_DIR / "mirrors")
+EXECUTORS: dict[str, Executor] = {"git": GIT, "http": HttpExecutor()}
+
+
+def advance(pk: int) -> None:
+    action = Action.objects.filter(pk=pk).exclude(connection="").first()
+    if action and action.state == State.PROPOSED:
+        _inspect(action)
+    elif action and action.state in (State.APPROVED, State.EXECUTING):
+        _execute(action)
+
+
+def _inspect(action: Action) -> None:
+    """Nobody is asked about a patch that does not apply."""
+    job = _job(action, "")
+    close_old_connections()
+    fault = _missing_credential(action) or GIT.check(job)
+    with locked(action) as action:
+        expire_if_due(action)
+        if action.state == State.PROPOSED and fault:
+            stop(action, Reason(fault.reason.code, results.scrub(fault.reason.message)))
+        elif action.state == State.PROPOSED:
+            submit.validate(action)
+
+
+def _execute(action: Action) -> None:
+    claim_id = secrets.token_hex(16)
+    with locked(action) as action:
+        lapsed = (
+            action.state == State.EXECUTING and (action.lease_until or action.created_at) <= timezone.now()
+        )
+        if action.state != State.APPROVED and not lapsed:
+            return
+        if _in_doubt(action) and not _repeatable(action):
+            # The claim stays, so that a worker that was only slow can still settle it.
+            claims.doubt(action, "The worker was lost after it had sent the request.")
+            return
+        refusal = checks.recheck(action) or _exhausted(action)
+        if refusal and not _in_doubt(action):
+            claims.conclude(action, State.FAILED, refusal) if refusal.code in FAILURES else stop(
+                action, refusal
+            )
+            return
+        job = _job(action, claim_id)
+        claims.begin(action, claim_id, job.target.timeout + settings.LEASE_GRACE)
+    close_old_connections()  # a slow target must not keep one of the pool's
+    outcome = _look(job, action, refusal) if refusal else _missing_credential(action) or _run(job, action)
+    _finish(action, claim_id, job, outcome)
+
+
+def _run(job: Job, action: Action) -> Outcome:
+    return EXECUTORS[action.definition["connection"]["type"]].run(job)
+
+
+def _look(job: Job, action: Action, refusal: Reason) -> Outcome:
+    """It may not be tried again, but an earlier attempt may have had its effect."""
+    proof = GIT.prove(job) if checks.is_git(action.definition) else None
+    return proof or Refused(refusal)
+
+
+def _finish(action: Action, claim_id: str, job: Job, outcome: Outcome) -> None:
+    with locked(action) as action:
+        unsettled = action.state in (State.EXECUTING, State.UNKNOWN)
+        if unsettled and isinstance(outcome, Succeeded):  # proof, whichever attempt brings it
+            claims.succeed(action, outcome.result)
+        elif not unsettled or not claims.holds(action, claim_id):
+            audit(action, Kind.ACTION_LATE_RESULT, SAYSO, outcome=type(outcome).__name__.lower())
+        elif not isinstance(outcome, Succeeded):
+            if not isinstance(outcome, Uncertain):
+                action.receipt = job.receipt  # this attempt had no effect; an earlier one still may have
+            _fall_short(action, outcome)
+
+
+def _fall_short(action: Action, outcome: Refused | Unreached | Uncertain) -> None:
+    reason = Reason(Code.UNREACHABLE, outcome.message) if isinstance(outcome, Uncertain) else outcome.reason
+    result = None if isinstance(outcome, Unreached) else outcome.result
+    executing = action.state == State.EXECUTING
+    refused = isinstance(outcome, Refused)
+    if executing and not refused and _repeatable(action) and action.attempts < MAX_ATTEMPTS:
+        action.due_at = action.lease_until = timezone.now() + timedelta(seconds=action.attempts / 2)
+        action.save()
+    elif _in_doubt(action) and not (isinstance(outcome, Refused) and outcome.conclusive):
+        if executing:
+            earlier = "" if isinstance(outcome, Uncertain) else "An earlier attempt got no clear answer. "
+            claims.doubt(action, f"{earlier}{reason.message}", result)
+    else:
+        denied = executing and reason.code not in FAILURES
+        claims.conclude(action, State.DENIED if denied else State.FAILED, reason, result)
+
+
+def _in_doubt(action: Action) -> bool:
+    return action.writes and bool(action.receipt)
+
+
+def _repeatable(action: Action) -> bool:
+    return not action.writes or bool(action.definition["operation"].get("idempotent"))
+
+
+def _exhausted(action: Action) -> Reason | None:
+    if action.attempts < MAX_ATTEMPTS:
+        return None
+    return Reason(Code.UNREACHABLE, f"None of {MAX_ATTEMPTS} attempts finished.")
+
+
+def _missing_credential(action: Action) -> Refused | None:
+    name = action.definition["connection"].get("credential")
+    if name and not os.environ.get(name, "").strip():
+        return Refused(Reason(Code.UNREACHABLE, f"{name} is not set for the worker. An admin must set it."))
+    return None
+
+
+def _announce(pk: int, claim_id: str, receipt: str) -> bool:
+    # One conditional UPDATE under the lock: either a takeover sees the receipt, or this attempt stops here.
+    with locked(Action.objects.only("session").get(pk=pk)):
+        mine = Action.objects.filter(pk=pk, state=State.EXECUTING, claim_digest=digest(claim_id))
+        allowed = mine.filter(lease_until__gt=timezone.now()).update(receipt=receipt)
+    close_old_connections()
+    return bool(allowed)
+
+
+def _job(action: Action, claim_id: str) -> Job:
+    """Made from the stored envelope and definitions alone: what was shown is what runs."""
+    connection = action.definition["connection"]
+    approvals = action.decisions.filter(choice=Decision.Choice.APPROVE).order_by("pk")
+    return Job(
+        key=str(action.uuid),
+        action_id=action.action_id,
+        target=Target(
+            name=connection["name"],
+            url=connection["url"],
+            branch=connection.get("branch", ""),
+            timeout=connection.get("timeout", DEFAULT_TIMEOUT),
+            credential=os.environ.get(connection.get("credential", ""), "").strip(),
+        ),
+        operation=action.definition["operation"],
+        arguments=action.envelope["arguments"],
+        resource=action.resource,
+        base_revision=action.envelope["baseRevision"] if action.revisioned else None,
+        agent=action.agent,
+        actor=action.envelope["actorId"],
+        approvers=tuple(approvals.values_list("person__username", flat=True)),
+        submitted_at=action.created_at,
+        receipt=action.receipt,
+        announce=partial(_announce, action.pk, claim_id),
+    )

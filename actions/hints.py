@@ -1,0 +1,91 @@
+"""Nudges over the channel layer. One may be lost at any time, so whoever waits also looks now and then."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from channels.layers import get_channel_layer
+from django.conf import settings
+
+from intents.models import Session
+
+from .models import Action
+
+log = logging.getLogger(__name__)
+
+LAYER_TIMEOUT = 2
+_lock = threading.Lock()
+_loop: asyncio.AbstractEventLoop | None = None
+
+
+def use_loop(loop: asyncio.AbstractEventLoop) -> None:
+    """The in-memory layer is not thread-safe, so a server has every hint sent from its own loop."""
+    global _loop
+    _loop = loop
+
+
+def publish(group: str, **message: Any) -> None:
+    """Returns at once, and never raises. A consumer gets the message in its `hint` method."""
+    sending = _quietly(_layer().group_send(group, {"type": "hint", **message}))
+    asyncio.run_coroutine_threadsafe(sending, _sending_loop())
+
+
+def topic(subject: Action | Session) -> str:
+    return subject.subject.replace(":", ".")
+
+
+def wake(action: Action | None = None, session: Session | None = None, **_: object) -> None:
+    if subject := action or session:
+        publish(topic(subject))
+
+
+@asynccontextmanager
+async def subscription(group: str) -> AsyncIterator[Callable[[float], Awaitable[None]]]:
+    """Gives a function that sleeps until the next hint, and for at most so many seconds."""
+    layer = _layer()
+    hinted = asyncio.Event()
+
+    async def listen() -> None:
+        channel = await layer.new_channel()
+        try:
+            await layer.group_add(group, channel)
+            hinted.set()  # whatever happened before this moment went unheard
+            while True:
+                await layer.receive(channel)
+                hinted.set()
+        finally:
+            await _quietly(layer.group_discard(group, channel))
+
+    async def sleep(seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(hinted.wait(), min(seconds, settings.RESYNC_INTERVAL))
+        hinted.clear()
+
+    listening = asyncio.create_task(_quietly(listen(), None))
+    try:
+        yield sleep
+    finally:
+        listening.cancel()
+
+
+async def _quietly(work: Awaitable[None], seconds: float | None = LAYER_TIMEOUT) -> None:
+    try:
+        await asyncio.wait_for(work, seconds)
+    except Exception as error:
+        log.warning("The channel layer failed, so news will come late: %s", type(error).__name__)
+
+
+def _layer() -> Any:
+    return get_channel_layer()
+
+
+def _sending_loop() -> asyncio.AbstractEventLoop:
+    global _loop
+    with _lock:
+        if _loop is None:
+            _loop = asyncio.new_event_loop()
+            threading.Thread(target=_loop.run_forever, name="hints", daemon=True).start()
+        return _loop

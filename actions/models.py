@@ -1,0 +1,140 @@
+import json
+from functools import cached_property
+from typing import Any
+from uuid import uuid4
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import models
+from django.utils import timezone
+
+from intents.authority import Definition
+from intents.engine.policy import Review
+from intents.engine.reasons import Code, Reason
+from intents.models import Session
+
+from .states import State
+
+
+class Action(models.Model):
+    """What was asked for never changes. `transitions.move` alone writes the state."""
+
+    uuid = models.UUIDField(default=uuid4, unique=True)  # the card's id, and the Idempotency-Key
+    session = models.ForeignKey(Session, models.PROTECT, related_name="actions")
+    agent = models.CharField(max_length=128)
+    actor = models.ForeignKey(User, models.PROTECT, related_name="+")
+    action_id = models.CharField(max_length=128)
+    operation = models.CharField(max_length=200)
+    resource = models.TextField(blank=True)
+    resources = models.JSONField(default=list)  # all that were checked
+    connection = models.CharField(max_length=128, blank=True)  # empty: the caller runs it
+    replaces = models.OneToOneField("self", models.PROTECT, null=True, related_name="replacement")
+    # Canonical text, because jsonb would respell numbers. These are the bytes that are hashed and run.
+    envelope_text = models.TextField()
+    definition_text = models.TextField()
+    sent_digest = models.CharField(max_length=64)  # of the envelope before it was filled in
+    digest = models.CharField(max_length=64)
+
+    verdict = models.CharField(max_length=8)
+    findings = models.JSONField(default=list)
+    policies = models.JSONField(default=dict)  # name → the versions that it was last judged by
+    review_specs = models.JSONField(default=list)
+
+    state = models.CharField(max_length=16, choices=State.choices)
+    reason_code = models.CharField(max_length=32, blank=True)
+    reason_message = models.TextField(blank=True)
+    result_text = models.TextField(default="null")
+
+    claim_digest = models.CharField(max_length=64, blank=True)  # a new claim fences off the old one
+    attempts = models.PositiveSmallIntegerField(default=0)
+    receipt = models.CharField(max_length=200, blank=True)  # not empty: an attempt may have had its effect
+    lease_until = models.DateTimeField(null=True)
+    due_at = models.DateTimeField(null=True)  # when the sweeper next looks at it
+
+    created_at = models.DateTimeField(default=timezone.now)
+    updated_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+    decided_at = models.DateTimeField(null=True)  # when people approved or rejected it
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "actor", "action_id"], name="one_action_id")]
+        indexes = [
+            models.Index(fields=["due_at"], condition=models.Q(due_at__isnull=False), name="action_due"),
+            models.Index(fields=["session", "state"]),
+            models.Index(fields=["state", "updated_at"]),
+        ]
+        permissions = [("settle_action", "Can settle any unknown outcome")]
+
+    def __str__(self) -> str:
+        return f"{self.operation} {self.action_id}"
+
+    @cached_property
+    def envelope(self) -> dict[str, Any]:
+        envelope: dict[str, Any] = json.loads(self.envelope_text)
+        return envelope
+
+    @cached_property
+    def definition(self) -> Definition:
+        """The operation and its connection as they stood at submission. Empty if there was none."""
+        definition: Definition = json.loads(self.definition_text)
+        return definition
+
+    @property
+    def reviews(self) -> list[Review]:
+        return [Review(tuple(groups), quorum, own) for groups, quorum, own in self.review_specs]
+
+    @property
+    def reason(self) -> Reason:
+        return Reason(Code(self.reason_code), self.reason_message)
+
+    @property
+    def result(self) -> Any:
+        return json.loads(self.result_text)
+
+    @property
+    def writes(self) -> bool:
+        return bool(self.definition["operation"].get("effect") != "read")
+
+    @property
+    def revisioned(self) -> bool:
+        return self.writes and bool(self.definition["operation"].get("revisioned"))
+
+    @property
+    def subject(self) -> str:
+        return f"action:{self.uuid}"
+
+    @property
+    def review_url(self) -> str:
+        return f"{settings.PUBLIC_URL}/approvals/{self.uuid}"
+
+
+class Audience(models.Model):
+    """A group that is asked about an action. It makes a person's cards one indexed query."""
+
+    action = models.ForeignKey(Action, models.CASCADE, related_name="audience")
+    group = models.CharField(max_length=150, db_index=True)
+
+    def __str__(self) -> str:
+        return self.group
+
+
+class Decision(models.Model):
+    class Choice(models.TextChoices):
+        APPROVE = "approve"
+        REJECT = "reject"
+        SETTLE = "settle"
+
+    action = models.ForeignKey(Action, models.PROTECT, related_name="decisions")
+    person = models.ForeignKey(User, models.PROTECT, related_name="+")
+    choice = models.CharField(max_length=8, choices=Choice.choices)
+    digest = models.CharField(max_length=64)
+    comment = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["action", "person", "choice"], name="one_vote_each")]
+
+    def __str__(self) -> str:
+        return f"{self.person}: {self.choice}"

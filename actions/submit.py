@@ -1,0 +1,154 @@
+"""Takes an envelope in: stores it once, with its verdict."""
+
+import re
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from audit.canonical import canonical, digest
+from audit.record import SAYSO
+from intents import authority, reviewers, sessions
+from intents.engine.decide import Finding, Ruling
+from intents.engine.policy import Verdict
+from intents.engine.reasons import Code, Denied, Reason
+from intents.models import Session
+from intents.problems import Problem
+
+from . import checks
+from .models import Action
+from .states import State
+from .transitions import EXPIRED, address, move
+
+MAX_WAITING = 100
+MAX_ACTIONS = 100_000
+# One entity tag or one bare word: as If-Match, `*` or a list would match other revisions too.
+REVISION = re.compile(r'(W/)?"[!#-~]+"|[!#-)+\--~]+')
+
+
+def submit(session: Session, sent: dict[str, Any]) -> tuple[Action, bool]:
+    """`sent` is a well-formed envelope. Gives the action, and whether it is new."""
+    sent_digest = digest(canonical(sent))
+    try:
+        with transaction.atomic():
+            session = sessions.lock(session.pk)
+            same_id = Action.objects.filter(
+                agent=session.agent, actor=session.actor, action_id=sent["actionId"]
+            )
+            stored = same_id.first()
+            if stored is None:
+                return create(session, sent), True
+            if stored.session_id == session.pk and stored.sent_digest == sent_digest:
+                return stored, False
+    except IntegrityError:  # another session took the id at this very moment
+        if not same_id.exists():
+            raise
+    raise Problem(
+        409, "action_id_reused", "This actionId belongs to another envelope or session. Use a new one."
+    )
+
+
+def create(
+    session: Session, sent: dict[str, Any], replaces: Action | None = None, who: str = SAYSO
+) -> Action:
+    """Judges and stores a new action in a locked session."""
+    if session.submitted >= MAX_ACTIONS:
+        raise Problem(429, "too_many_actions", f"A session may hold at most {MAX_ACTIONS:,} actions.")
+    action = Action(
+        session=session,
+        agent=session.agent,
+        actor=session.actor,
+        action_id=sent["actionId"],
+        operation=sent["operation"],
+        resource=sent.get("resource") or "",
+        replaces=replaces,
+        expires_at=_expiry(session, sent.get("expiresAt")),
+        definition_text="{}",
+        sent_digest=digest(canonical(sent)),
+    )
+    try:
+        _resolve(action, sent)
+        _seal(action, sent)
+        ruling = checks.rule_on(action, session.counts)
+    except Denied as denial:
+        _seal(action, sent)
+        action.policies = {session.version.name: [session.version.number]}
+        ruling = Ruling((Finding(Verdict.DENY, denial.reason.code, denial.reason.message),))
+    action.verdict = ruling.verdict
+    action.findings = [asdict(finding) for finding in ruling.findings]
+
+    if ruling.verdict == Verdict.DENY:
+        move(action, State.PROPOSED, State.DENIED, reason=ruling.reason, who=who)
+    elif action.expires_at <= timezone.now():
+        move(action, State.PROPOSED, State.EXPIRED, reason=EXPIRED, who=who)
+    else:
+        _admit(action, ruling, who)
+    return action
+
+
+def _resolve(action: Action, sent: dict[str, Any]) -> None:
+    """Finds what the action means and what it touches, or raises Denied."""
+    authority.check_not_halted(action.agent)
+    authority.check_active(action.session)
+    if sent.get("actorId") not in (None, action.actor.username):
+        raise Denied(Code.ACTOR_MISMATCH, f"This session acts for {action.actor}. Leave `actorId` out.")
+    definition = authority.definition_of(action.operation, sent.get("resource"))
+    action.definition_text = canonical(definition)
+    action.connection = (definition["connection"] or {}).get("name", "")
+    if action.revisioned and not REVISION.fullmatch(sent.get("baseRevision") or ""):
+        detail = (
+            f"{action.operation} needs baseRevision: the one exact revision that you read, and never `*`."
+        )
+        raise Problem(400, "invalid_request", detail)
+    action.resources = list(checks.resources_of(definition, sent["arguments"], sent.get("resource")))
+    action.resource = action.resource or action.resources[0]
+
+
+def _seal(action: Action, sent: dict[str, Any]) -> None:
+    filled = {
+        **sent,
+        "actorId": sent.get("actorId") or action.actor.username,
+        "resource": action.resource or None,
+        "baseRevision": sent.get("baseRevision"),
+        "expiresAt": action.expires_at.isoformat().replace("+00:00", "Z"),
+    }
+    action.envelope_text = canonical(filled)
+    action.digest = digest(f"{action.uuid}\n{action.envelope_text}\n{action.definition_text}")
+
+
+def _expiry(session: Session, wanted: str | None) -> datetime:
+    timeout = min(intent.ask_timeout for intent in authority.intents_of(session))
+    latest = timezone.now() + timedelta(seconds=timeout)
+    return min(latest, datetime.fromisoformat(wanted)).astimezone(UTC) if wanted else latest
+
+
+def _admit(action: Action, ruling: Ruling, who: str) -> None:
+    if ruling.verdict == Verdict.ASK:
+        waiting = action.session.actions.filter(
+            verdict=Verdict.ASK, state__in=[State.PROPOSED, State.VALIDATED]
+        )
+        if waiting.count() >= MAX_WAITING:
+            detail = f"A session may have at most {MAX_WAITING} cards waiting. Wait for a decision."
+            raise Problem(429, "too_many_cards", detail)
+        action.review_specs = [(each.groups, each.quorum, each.self_approval) for each in ruling.reviews]
+    if checks.is_git(action.definition) and action.writes:
+        move(action, State.PROPOSED, reason=ruling.reason, who=who)  # a worker sees whether the patch applies
+    else:
+        validate(action, State.PROPOSED, who=who)
+
+
+def validate(action: Action, *first: State, who: str = SAYSO) -> None:
+    """Moves on an action that has passed every check: to its card, or with ALLOW past it."""
+    reason = Reason(Code(action.findings[0]["code"]), action.findings[0]["message"])
+    if action.verdict == Verdict.ALLOW:
+        move(action, *first, State.VALIDATED, State.APPROVED, reason=reason, who=who)
+        return
+    if hopeless := reviewers.unmet(action.reviews, action.actor):
+        message = (
+            f"It needs {hopeless[0]}, but too few people can give that. It waits for an admin to add some."
+        )
+        reason = Reason(Code.NO_REVIEWERS, message)
+    move(action, *first, State.VALIDATED, reason=reason, who=who)
+    address(action, action.reviews)

@@ -1,0 +1,129 @@
+"""The one place that writes an action's state."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import astuple
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from audit.canonical import digest
+from audit.kinds import Kind
+from audit.record import SAYSO, record
+from intents import sessions
+from intents.engine.policy import Review
+from intents.engine.reasons import Code, Reason
+
+from .models import Action, Audience
+from .signals import action_changed
+from .states import COUNTED, FINAL, STOPPED, TRANSITIONS, UNSTARTED, State
+
+MAX_MESSAGE = 8000
+EXPIRED = Reason(
+    Code.EXPIRED, "It expired before it ran. If it is still needed, submit it with a new actionId."
+)
+
+
+@contextmanager
+def locked(action: Action) -> Iterator[Action]:
+    """A transaction, and the action as it now stands. The session's lock covers all of its actions."""
+    with transaction.atomic():
+        session = sessions.lock(action.session_id)
+        fresh = Action.objects.get(pk=action.pk)
+        fresh.session, fresh.actor = session, session.actor
+        yield fresh
+
+
+def move(action: Action, *path: State, reason: Reason, who: str = SAYSO) -> None:
+    """Takes a locked action through one or more states, with an audit event for each."""
+    before = action.state
+    for state in path:
+        if state not in TRANSITIONS.get(action.state, ()):
+            raise RuntimeError(f"{action.subject} cannot go from {action.state} to {state}")
+        _record(action, state, reason, who)
+        action.state = state
+    action.updated_at = timezone.now()
+    action.reason_code = reason.code
+    # A target's words may hold what no database column can.
+    action.reason_message = re.sub("[\0\ud800-\udfff]", "\ufffd", reason.message[:MAX_MESSAGE])
+    action.finished_at = action.updated_at if action.state in FINAL else None
+    action.due_at = _due(action)
+    action.save()
+    _count(action, before)
+    announce(action)
+
+
+def stop(action: Action, reason: Reason) -> None:
+    """Ends an action that a check has refused."""
+    expired = reason.code == Code.EXPIRED and action.state not in (State.EXECUTING, State.UNKNOWN)
+    move(action, State.EXPIRED if expired else State.DENIED, reason=reason)
+
+
+def expire_if_due(action: Action) -> None:
+    if action.state in UNSTARTED and action.expires_at <= timezone.now():
+        stop(action, EXPIRED)
+
+
+def announce(action: Action) -> None:
+    transaction.on_commit(lambda: action_changed.send_robust(Action, action=action))
+
+
+def address(action: Action, reviews: Iterable[Review]) -> None:
+    """Says whose inbox a stored action belongs in."""
+    action.review_specs = [astuple(review) for review in reviews]
+    action.save(update_fields=["review_specs"])
+    groups = {group for review in action.reviews for group in review.groups}
+    Audience.objects.bulk_create(Audience(action=action, group=group) for group in groups)
+
+
+def audit(action: Action, kind: Kind, who: str, **data: Any) -> None:
+    record(
+        kind,
+        who,
+        action.subject,
+        session=str(action.session_id),
+        actionId=action.action_id,
+        digest=action.digest,
+        policies=action.policies,
+        **data,
+    )
+
+
+def _record(action: Action, state: State, reason: Reason, who: str) -> None:
+    # Messages and resources quote the arguments, which retention removes, so only the code goes on record.
+    data: dict[str, Any] = {"from": action.state or None, "to": state}
+    if state == State.PROPOSED:
+        who = who if action.replaces_id else f"agent:{action.agent}"
+        data |= {"operation": action.operation, "agent": action.agent, "actor": action.actor.username}
+        data |= {"verdict": action.verdict, "replaces": action.replaces and action.replaces.subject}
+    else:
+        data["code"] = reason.code
+    if state not in STOPPED and action.result_text != "null":
+        data["resultDigest"] = digest(action.result_text)
+    audit(action, Kind.ACTION_MOVED, who, **data)
+
+
+def _due(action: Action) -> datetime | None:
+    if action.state == State.EXECUTING:
+        return action.lease_until
+    if needs_worker(action):
+        return min(action.expires_at, action.updated_at + timedelta(seconds=settings.REQUEUE_AFTER))
+    return action.expires_at if action.state in UNSTARTED else None
+
+
+def needs_worker(action: Action) -> bool:
+    return bool(action.connection) and action.state in (State.PROPOSED, State.APPROVED)
+
+
+def _count(action: Action, before: str) -> None:
+    session = action.session
+    change = (action.state in COUNTED) - (before in COUNTED)
+    if change:
+        session.counts[action.operation] = session.counts.get(action.operation, 0) + change
+    if change or not before:
+        session.submitted += not before
+        session.save(update_fields=["counts", "submitted"])
