@@ -1,0 +1,7 @@
+"""The application that `sayso serve` runs. Import it only once Django is set up."""
+
+from channels.routing import ProtocolTypeRouter
+
+from .handler import Handler
+
+application = ProtocolTypeRouter({"http": Handler()})

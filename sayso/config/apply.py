@@ -1,0 +1,142 @@
+"""Makes the database agree with a set of entries, in one transaction."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import Group, User
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.db import transaction
+from django.db.models import ProtectedError
+
+from audit.kinds import Kind
+from audit.record import record
+from intents import entries as rows
+from intents import upkeep
+from intents.models import Agent, Connection, Permission, Policy
+from intents.models.fields import Named, blame
+from intents.models.tools import is_path
+
+from . import values
+from .export import user_entry
+from .files import MODELS, SECTIONS, ConfigError, Entry
+
+
+@dataclass
+class Report:
+    changes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@transaction.atomic
+def apply(entries: list[Entry], who: str, check: bool = False, prune: bool = False) -> Report:
+    if prune and not entries:
+        raise ConfigError("The files name nothing, so --prune would delete everything.")
+    report = Report()
+    for section in SECTIONS:
+        # A section's faults are reported together. Later sections would only echo them.
+        faults = [
+            fault for entry in entries if entry.section == section for fault in _try(entry, who, report)
+        ]
+        if faults:
+            raise ConfigError("\n".join(faults))
+    if prune:
+        _prune(entries, who, report)
+    report.warnings += upkeep.warnings()
+    transaction.set_rollback(check)
+    return report
+
+
+def _try(entry: Entry, who: str, report: Report) -> list[str]:
+    try:
+        (_put_user if entry.section == "users" else _put)(entry, who, report)
+    except ValidationError as error:
+        faults = error.message_dict.items()
+        return [
+            f"{entry}: {'' if key == NON_FIELD_ERRORS else f'{key}: '}{' '.join(texts)}"
+            for key, texts in faults
+        ]
+    except ValueError as error:
+        return [f"{entry}: {error}"]
+    return []
+
+
+def _put(entry: Entry, who: str, report: Report) -> None:
+    model = MODELS[entry.section]
+    fields = rows.fields_of(model)
+    values.check_keys(entry.data, fields)
+    row = model._default_manager.filter(name=entry.name).first() or model()
+    before = rows.entry_of(row) if row.pk else None
+    if model is Permission and isinstance(group := entry.data.get("group"), str):
+        _group(group, entry, report)
+    given = {}
+    for name, column in fields.items():
+        with blame(name):
+            given[name] = (
+                values.convert(column, entry.data[name]) if name in entry.data else column.get_default()
+            )
+    lists = {name: given.pop(name) or [] for name, column in fields.items() if column.many_to_many}
+    for name, value in given.items():
+        setattr(row, name, value)
+    if isinstance(row, Connection) and row.type == Connection.Type.GIT and row.url and is_path(row.url):
+        row.url = str((entry.file.parent / Path(row.url).expanduser()).resolve())
+    row.clean_fields(exclude=[column.name for column in model._meta.fields if not column.editable])
+    row.clean()
+    if isinstance(row, Agent):
+        Agent.check_intents(row.intent, lists["intents"])
+    if isinstance(row, Policy):
+        for name in sorted(row.groups_named()):
+            _group(name, entry, report)
+    row.save()
+    for name, members in lists.items():
+        getattr(row, name).set(members)
+    if rows.entry_of(row) != before:
+        rows.saved(row, who)
+        report.changes.append(_change("updated" if before else "created", row))
+
+
+def _put_user(entry: Entry, who: str, report: Report) -> None:
+    values.check_keys(entry.data, ["name", "groups", "email"])
+    user = User.objects.filter(username=entry.name).first()
+    before = user and user_entry(user)
+    user = user or User(username=entry.name, password=make_password(None))
+    if "email" in entry.data:
+        with blame("email"):
+            user.email = values.convert(User._meta.get_field("email"), entry.data["email"])
+    with blame("groups"):
+        names = values.texts(entry.data.get("groups", []))
+    user.clean_fields(exclude=["password"])
+    user.save()
+    user.groups.set([_group(name) for name in names])
+    if (after := user_entry(user)) != before:
+        record(Kind.CONFIG_SAVED, who, f"user:{user}", entry=after)
+        report.changes.append(f"{'updated' if before else 'created'} user {user}")
+
+
+def _group(name: str, wanted_by: Entry | None = None, report: Report | None = None) -> Group:
+    group = Group.objects.filter(name=name).first()
+    if group is None:
+        group = Group(name=name)
+        group.clean_fields()
+        group.save()
+        if report:
+            report.warnings.append(f"{wanted_by}: the group {name} is new, and has no members")
+    return group
+
+
+def _prune(entries: list[Entry], who: str, report: Report) -> None:
+    for section, model in reversed(MODELS.items()):
+        for row in model._default_manager.exclude(
+            name__in=[each.name for each in entries if each.section == section]
+        ):
+            report.changes.append(_change("deleted", row))
+            try:
+                rows.delete(row, who)
+            except ProtectedError as error:
+                users = ", ".join(sorted(map(str, error.protected_objects)))
+                raise ConfigError(f"{section}: {row} is not in the files, but {users} needs it") from None
+
+
+def _change(verb: str, row: Named) -> str:
+    version = f" (version {row.current.number})" if isinstance(row, Policy) and row.current else ""
+    return f"{verb} {row._meta.verbose_name} {row}{version}"

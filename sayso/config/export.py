@@ -1,0 +1,39 @@
+from io import StringIO
+from typing import Any
+
+from django.contrib.auth.models import User
+from ruamel.yaml import YAML
+
+from intents.entries import entry_of, fields_of
+from intents.models.fields import Named, SecondsField, format_seconds
+
+from .files import MODELS
+
+
+def export() -> str:
+    users = User.objects.order_by("username").prefetch_related("groups")
+    sections = {"users": [user_entry(user) for user in users]}
+    for section, model in MODELS.items():
+        sections[section] = [_entry(row) for row in model._default_manager.all()]
+    yaml, text = YAML(), StringIO()
+    yaml.indent(sequence=4, offset=2)
+    yaml.width = 2**16  # a folded condition is harder to read and to compare
+    yaml.dump({section: entries for section, entries in sections.items() if entries}, text)
+    return text.getvalue()
+
+
+def user_entry(user: User) -> dict[str, Any]:
+    entry = {
+        "name": user.username,
+        "groups": sorted(group.name for group in user.groups.all()),
+        "email": user.email,
+    }
+    return {key: value for key, value in entry.items() if value}
+
+
+def _entry(row: Named) -> dict[str, Any]:
+    fields = fields_of(type(row))
+    return {
+        key: format_seconds(value) if isinstance(fields[key], SecondsField) else value
+        for key, value in entry_of(row).items()
+    }

@@ -1,0 +1,31 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError
+
+from sayso.config.apply import apply
+from sayso.config.files import ConfigError, read
+from sayso.management.base import DatabaseCommand
+
+
+class Command(DatabaseCommand):
+    help = "Create or replace configuration by name, all or nothing."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
+        parser.add_argument("--check", action="store_true", help="say what would change, and change nothing")
+        parser.add_argument(
+            "--prune", action="store_true", help="delete what the files do not name, except users"
+        )
+
+    def handle(self, *args: Any, files: list[Path], check: bool, prune: bool, **options: Any) -> None:
+        try:
+            report = apply(read(files), self.who, check=check, prune=prune)
+        except ConfigError as error:
+            raise CommandError(f"Nothing was changed.\n{error}") from None
+        for warning in report.warnings:
+            self.stderr.write(f"warning: {warning}", self.style.WARNING)
+        self.stdout.write("\n".join(report.changes) or "Nothing to change.")
+        if check and report.changes:
+            self.stdout.write("This was a check: none of it was saved.")

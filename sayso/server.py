@@ -1,0 +1,94 @@
+"""Daphne, with a limit on request bodies that holds before they are taken in."""
+
+import gc
+import ipaddress
+from collections.abc import Callable
+from typing import Any
+
+from daphne import server  # installs Twisted's asyncio reactor, so it comes before any other Twisted import
+from daphne.http_protocol import WebRequest
+from django.conf import settings
+from django.core.management import CommandError
+
+from actions import hints
+from actions.api.problems import problem
+
+from .asgi import application
+
+LINGER = 5  # seconds for a refused client to read the answer; closing at once would reset it away
+
+
+class LimitedRequest(WebRequest):  # type: ignore[misc]
+    received = 0
+    refused = False
+
+    def gotLength(self, length: int | None) -> None:
+        super().gotLength(0)
+        self.check(length or 0)
+
+    def handleContentChunk(self, data: bytes) -> None:
+        self.received += len(data)
+        self.check(self.received)
+        if not self.refused:
+            super().handleContentChunk(data)
+
+    def requestReceived(self, *parts: bytes) -> None:
+        if self.refused:
+            self.channel.loseConnection()
+        else:
+            super().requestReceived(*parts)
+
+    def check(self, size: int) -> None:
+        if size > settings.DATA_UPLOAD_MAX_MEMORY_SIZE and not self.refused:
+            self.refused = True
+            reply = problem(413, "body_too_large", "A request body may be at most 2 MiB.")
+            reply["Content-Length"], reply["Connection"] = len(reply.content), "close"
+            transport = self.channel.transport
+            transport.write(b"HTTP/1.1 413 Content Too Large\r\n" + reply.serialize())
+            server.reactor.callLater(LINGER, transport.abortConnection)
+
+
+class Server(server.Server):  # type: ignore[misc]
+    def __init__(self, host: str, port: int, on_ready: Callable[[str], None]) -> None:
+        self.host, self.on_ready = host, on_ready
+        self.failure = ""
+        interface = host.strip("[]").replace(":", r"\:")
+        super().__init__(
+            application,
+            endpoints=[f"tcp:port={port}:interface={interface}:backlog=1024"],
+            request_buffer_size=2**20,
+            server_name="sayso",
+            ready_callable=self.limit_bodies,
+        )
+
+    def limit_bodies(self) -> None:
+        build = self.http_factory.buildProtocol
+
+        def build_limited(address: Any) -> Any:
+            protocol = build(address)
+            protocol.requestFactory = LimitedRequest
+            return protocol
+
+        self.http_factory.buildProtocol = build_limited
+
+    def listen_success(self, port: Any) -> None:
+        host = ipaddress.ip_address(port.getHost().host)
+        name = "127.0.0.1" if host.is_unspecified else f"[{host}]" if host.version == 6 else str(host)
+        settings.ALLOWED_HOSTS.append(name)
+        address = f"http://{name}:{port.getHost().port}"
+        settings.PUBLIC_URL = settings.PUBLIC_URL or address
+        server.reactor.callWhenRunning(self.on_ready, address)
+
+    def listen_error(self, failure: Any) -> None:
+        self.failure = failure.getErrorMessage()
+        self.stop()
+
+
+def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
+    """Runs until SIGTERM or Ctrl-C. `on_ready` gets the address, on the server's own thread."""
+    hints.use_loop(server.twisted_loop)
+    daphne = Server(host, port, on_ready)
+    gc.freeze()  # what was loaded at start-up would lengthen every full collection
+    daphne.run()
+    if daphne.failure:
+        raise CommandError(f"{daphne.failure} Choose another with --host or --port.")

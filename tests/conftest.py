@@ -1,0 +1,112 @@
+import os
+import shutil
+from pathlib import Path
+from string import Template
+
+import pytest
+from django.core.management import call_command
+from hypothesis import settings
+from playwright.sync_api import expect, sync_playwright
+
+from tests.actions.git.remote import Remote
+from tests.harness.database import wipe
+from tests.harness.gateway import Gateway
+from tests.harness.processes import Sayso
+from tests.harness.target import Target
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"A skipped test fails CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_blocker):
+    with django_db_blocker.unblock():
+        call_command("migrate", verbosity=0)
+
+
+@pytest.fixture
+def database(django_db_setup, django_db_blocker):
+    """The database, with real commits, so that a server sees what a test writes."""
+    with django_db_blocker.unblock():
+        yield
+        wipe()
+
+
+@pytest.fixture(scope="session")
+def server(django_db_setup):
+    server = Sayso("serve", "--port", 0)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def bare_gateway(server, database, tmp_path):
+    """A running server with nothing configured."""
+    gateway, logged = Gateway(server.url, tmp_path), len(server.log)
+    yield gateway
+    gateway.close()
+    assert "Internal Server Error" not in server.log[logged:], server.log[logged:]
+
+
+@pytest.fixture
+def shop():
+    target = Target()
+    yield target
+    target.close()
+
+
+@pytest.fixture
+def remote(tmp_path):
+    remote = Remote(tmp_path)
+    remote.commit({"a.txt": b"one\ntwo\nthree\n", "src/b.txt": b"b\n"})
+    return remote
+
+
+@pytest.fixture
+def gateway(bare_gateway, shop, remote):
+    """A running server with harness/company.yaml applied."""
+    company = Template((Path(__file__).parent / "harness/company.yaml").read_text())
+    bare_gateway.apply(company.substitute(REPO=remote.path, SHOP=shop.url))
+    return bare_gateway
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not program:
+        pytest.skip("needs Chromium on PATH (Debian: apt-get install chromium)")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def browse(chromium, bare_gateway):
+    """Opens a page as a person, or with None as a stranger. A script error or CSP breach fails the test."""
+    contexts, faults = [], []
+
+    def browse(name, path="/", **options):
+        context = chromium.new_context(base_url=bare_gateway.url, **options)
+        contexts.append(context)
+        cookies = bare_gateway.cookies(name) if name else {}
+        context.add_cookies([{"name": k, "value": v, "url": bare_gateway.url} for k, v in cookies.items()])
+        context.on("weberror", lambda error: faults.append(error.error))
+        context.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+        page = context.new_page()
+        page.goto(path)
+        return page
+
+    yield browse
+    for context in contexts:
+        context.close()
+    assert not faults

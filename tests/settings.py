@@ -1,0 +1,20 @@
+"""The product's own settings, on a throwaway data folder that the servers under test share."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+for name in [name for name in os.environ if name.startswith("SAYSO_") and not name.startswith("SAYSO_TEST_")]:
+    del os.environ[name]
+os.environ.pop("DATABASE_URL", None)
+os.environ.pop("REDIS_URL", None)
+
+os.environ["SAYSO_DATA_DIR"] = tempfile.mkdtemp(prefix="sayso-test-")
+atexit.register(shutil.rmtree, os.environ["SAYSO_DATA_DIR"], ignore_errors=True)
+os.environ["SAYSO_CREDENTIAL_SHOP"] = "Bearer shop-secret-4711"
+os.environ["SAYSO_SWEEP_INTERVAL"] = "0.1"
+os.environ["SAYSO_REQUEUE_AFTER"] = "0.5"
+os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"  # Playwright runs an event loop on the tests' thread
+
+from sayso.settings import *  # noqa: E402, F403
