@@ -57,6 +57,8 @@ class Action(models.Model):
     decided_at = models.DateTimeField(null=True)  # when people approved or rejected it
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
+    # When retention emptied its arguments, result, resources and comments. Digests stay.
+    pruned_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["agent", "actor", "action_id"], name="one_action_id")]
@@ -64,6 +66,7 @@ class Action(models.Model):
             models.Index(fields=["due_at"], condition=models.Q(due_at__isnull=False), name="action_due"),
             models.Index(fields=["session", "state"]),
             models.Index(fields=["state", "updated_at"]),
+            models.Index(fields=["finished_at"], condition=models.Q(pruned_at=None), name="action_unpruned"),
         ]
         permissions = [("settle_action", "Can settle any unknown outcome")]
 

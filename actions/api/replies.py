@@ -44,6 +44,7 @@ class ActionReply(TypedDict):
     decidedAt: datetime | None
     startedAt: datetime | None
     finishedAt: datetime | None
+    prunedAt: datetime | None  # if set, retention has emptied the arguments, resources and result
     claimed: NotRequired[bool]
 
 
@@ -105,6 +106,7 @@ def action_reply(action: Action) -> ActionReply:
         "decidedAt": action.decided_at,
         "startedAt": action.started_at,
         "finishedAt": action.finished_at,
+        "prunedAt": action.pruned_at,
     }
 
 
