@@ -9,6 +9,7 @@ from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
 from tests.actions.git.remote import Remote
+from tests.harness import services
 from tests.harness.database import wipe
 from tests.harness.gateway import Gateway
 from tests.harness.processes import Sayso
@@ -28,6 +29,8 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="session")
 def django_db_setup(django_db_blocker):
+    if os.environ.get("SAYSO_TEST_STACK") == "postgres" and not services.installed():
+        pytest.skip(services.HINT)
     with django_db_blocker.unblock():
         call_command("migrate", verbosity=0)
 
@@ -42,9 +45,17 @@ def database(django_db_setup, django_db_blocker):
 
 @pytest.fixture(scope="session")
 def server(django_db_setup):
+    """One process on SQLite. With SAYSO_TEST_STACK=postgres, a worker runs beside it."""
     server = Sayso("serve", "--port", 0)
-    yield server
-    server.stop()
+    worker = Sayso("worker") if os.environ.get("REDIS_URL") else None
+    try:
+        if worker:
+            worker.says("worker is running")
+        yield server
+    finally:
+        server.stop()
+        if worker:
+            worker.stop()
 
 
 @pytest.fixture

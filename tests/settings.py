@@ -5,6 +5,8 @@ import os
 import shutil
 import tempfile
 
+from tests.harness import services
+
 for name in [name for name in os.environ if name.startswith("SAYSO_") and not name.startswith("SAYSO_TEST_")]:
     del os.environ[name]
 os.environ.pop("DATABASE_URL", None)
@@ -16,5 +18,12 @@ os.environ["SAYSO_CREDENTIAL_SHOP"] = "Bearer shop-secret-4711"
 os.environ["SAYSO_SWEEP_INTERVAL"] = "0.1"
 os.environ["SAYSO_REQUEUE_AFTER"] = "0.5"
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"  # Playwright runs an event loop on the tests' thread
+
+TEST_STACK = os.environ.get("SAYSO_TEST_STACK", "sqlite")
+assert TEST_STACK in ("sqlite", "postgres"), "SAYSO_TEST_STACK must be sqlite or postgres"
+if TEST_STACK == "postgres" and services.installed():
+    for name, service in (("DATABASE_URL", services.Postgres()), ("REDIS_URL", services.Redis())):
+        atexit.register(service.close)
+        os.environ[name] = service.start().url
 
 from sayso.settings import *  # noqa: E402, F403
