@@ -1,4 +1,3 @@
-import os
 import shutil
 from pathlib import Path
 from string import Template
@@ -15,16 +14,10 @@ from tests.harness.gateway import Gateway
 from tests.harness.processes import Sayso
 from tests.harness.target import Target
 
+pytest_plugins = ["tests.harness.skips"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    report = yield
-    if report.skipped and os.environ.get("CI"):
-        report.outcome, report.longrepr = "failed", f"A skipped test fails CI: {report.longrepr}"
-    return report
 
 
 @pytest.fixture(scope="session")

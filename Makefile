@@ -1,0 +1,55 @@
+# `make demo` and `make test` need only Python 3.11+, git and make. Everything is installed into .venv.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+CLIENT := $(wildcard client/pyproject.toml)
+COMPILE := uv pip compile --quiet --universal --python-version 3.11 --custom-compile-command "make pins"
+
+.PHONY: help demo test lint install pins
+
+help:
+	@echo "make demo      run the demo (ARGS='--port 8123')"
+	@echo "make test      run the tests (ARGS='-k expiry')"
+	@echo "make lint      check style, types, imports and migrations"
+	@echo "make install   install what test and lint need, and run nothing"
+	@echo "make pins      rewrite requirements/ with uv (ARGS=--upgrade for newer versions)"
+
+demo: $(VENV)/runtime.installed
+	@exec $(BIN)/sayso demo $(ARGS)
+
+test: install
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+# Loading the settings makes a data folder, which should not be the one that `sayso serve` uses.
+lint: export SAYSO_DATA_DIR := $(VENV)/lint-data
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	DATABASE_URL= $(BIN)/python manage.py makemigrations --check --dry-run
+
+install: $(VENV)/dev.installed
+
+pins:
+	$(COMPILE) $(ARGS) pyproject.toml --output-file requirements/runtime.txt
+	$(COMPILE) $(ARGS) pyproject.toml --group dev $(if $(CLIENT),$(CLIENT) --all-extras) \
+		--constraints requirements/runtime.txt --output-file requirements/dev.txt
+
+$(VENV)/created:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "Sayso needs Python 3.11 or newer, and '$(PYTHON) --version' says: $$($(PYTHON) --version 2>&1)"; \
+		echo "Name another like this: make $(MAKECMDGOALS) PYTHON=python3.12"; exit 1; }
+	@$(PYTHON) -m venv $(VENV) || { echo "On Debian and Ubuntu, run: apt-get install python3-venv"; exit 1; }
+	@touch $@
+
+$(VENV)/runtime.installed: $(VENV)/created requirements/runtime.txt pyproject.toml
+	@echo "Installing Sayso's pinned dependencies into $(VENV) ..."
+	@$(PIP) --no-deps --requirement requirements/runtime.txt --editable .
+	@touch $@
+
+$(VENV)/dev.installed: $(VENV)/runtime.installed requirements/dev.txt $(CLIENT)
+	@echo "Installing the pinned test tools into $(VENV) ..."
+	@$(PIP) --no-deps --requirement requirements/dev.txt $(if $(CLIENT),--editable client)
+	@touch $@
