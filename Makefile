@@ -28,6 +28,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	cd client && $(abspath $(BIN))/lint-imports
 	DATABASE_URL= $(BIN)/python manage.py makemigrations --check --dry-run
 
 install: $(VENV)/dev.installed

@@ -1,0 +1,37 @@
+"""The agent's side of Sayso. A method that waits has an async twin: `call` and `acall`."""
+
+from .actions import Action, Call, Permit
+from .errors import (
+    AlreadyRan,
+    Cancelled,
+    Denied,
+    Expired,
+    Failed,
+    Refused,
+    Rejected,
+    SaysoError,
+    Unavailable,
+    Unknown,
+)
+from .operations import Operation
+from .session import Session
+from .words import describe
+
+__all__ = [
+    "Action",
+    "AlreadyRan",
+    "Call",
+    "Cancelled",
+    "Denied",
+    "Expired",
+    "Failed",
+    "Operation",
+    "Permit",
+    "Refused",
+    "Rejected",
+    "SaysoError",
+    "Session",
+    "Unavailable",
+    "Unknown",
+    "describe",
+]

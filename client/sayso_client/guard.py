@@ -1,0 +1,37 @@
+"""Turns a Python call into named JSON arguments, and the approved arguments back into a call."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from .errors import Refused
+
+Parameter = inspect.Parameter
+
+
+class Binding:
+    """Every argument is submitted, defaults too, so that the card shows all that the function will get."""
+
+    def __init__(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.function = function
+        self.bound = inspect.signature(function).bind(*args, **kwargs)
+        self.bound.apply_defaults()
+        parameters = list(self.bound.signature.parameters.values())
+        if parameters and parameters[0].name in ("self", "cls"):
+            del parameters[0]
+        self.named = [each.name for each in parameters if each.kind != Parameter.VAR_KEYWORD]
+        self.rest = next((each.name for each in parameters if each.kind == Parameter.VAR_KEYWORD), None)
+        given = self.bound.arguments
+        extra = given[self.rest] if self.rest else {}
+        if extra.keys() & self.named:
+            raise Refused("invalid_arguments", "Two of the arguments have the same name.")
+        self.arguments = {**{name: given[name] for name in self.named}, **extra}
+
+    def invoke(self, arguments: dict[str, Any]) -> Any:
+        extra = {name: value for name, value in arguments.items() if name not in self.named}
+        if arguments.keys() < {*self.named, *extra} or (extra and not self.rest):
+            raise TypeError(f"The amended arguments must be exactly {', '.join(self.named)}. It did not run.")
+        self.bound.arguments.update({name: arguments[name] for name in self.named})
+        if self.rest:
+            self.bound.arguments[self.rest] = extra
+        return self.function(*self.bound.args, **self.bound.kwargs)

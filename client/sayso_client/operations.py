@@ -1,0 +1,60 @@
+"""How an operation becomes a model's tool, and how the tool's arguments become a call."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .actions import Call
+from .errors import Refused, nonsense
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    description: str
+    effect: str  # "read" or "write"
+    runner: str  # "sayso" or "caller"
+    revisioned: bool
+    repositories: tuple[str, ...]
+    arguments: dict[str, Any]
+
+    @classmethod
+    def read(cls, reply: Any) -> "Operation":
+        match reply:
+            case {
+                "name": str(name),
+                "description": str(description),
+                "sideEffect": str(side_effect),
+                "effect": str(effect),
+                "runner": str(runner),
+                "revisioned": bool(revisioned),
+                "repositories": list(repositories),
+                "arguments": dict(arguments),
+            }:
+                text = description or side_effect or name
+                return cls(name, text, effect, runner, revisioned, tuple(map(str, repositories)), arguments)
+        raise nonsense("it holds something that is not an operation")
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """The tool's JSON Schema: the arguments, and the fields of the envelope that a model must fill."""
+        extra = {name: {"type": "string", "description": text} for name, text in self._fields().items()}
+        required = list(dict.fromkeys([*self.arguments.get("required", []), *extra]))
+        properties = {**extra, **self.arguments.get("properties", {})}
+        return {**self.arguments, "properties": properties, "required": required}
+
+    def call(self, given: Any) -> Call:
+        """`given` is what the model sent for `schema`."""
+        if not isinstance(given, dict):
+            raise Refused("invalid_arguments", "The arguments must be a JSON object.")
+        fields = {name: given.get(name) for name in self._fields()}
+        own = self.arguments.get("properties", {})
+        arguments = {name: value for name, value in given.items() if name in own or name not in fields}
+        return Call(self.name, arguments, fields.get("resource"), fields.get("baseRevision"))
+
+    def _fields(self) -> dict[str, str]:
+        fields = {}
+        if self.repositories:
+            fields["resource"] = f"<repository>/<path>. The repositories are: {', '.join(self.repositories)}."
+        if self.revisioned:
+            fields["baseRevision"] = "The exact revision that you read and that this change is based on."
+        return fields

@@ -1,0 +1,296 @@
+"""A session, and everything that an agent's host can do in one."""
+
+import hashlib
+import inspect
+import json
+import logging
+import math
+import os
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from functools import wraps
+from typing import Any, Self, TypeVar, cast
+from uuid import uuid4
+
+from . import errors, plain
+from .actions import Action, Call, Permit
+from .guard import Binding
+from .journey import POLL, WITHDRAWAL, Journey, route
+from .operations import Operation
+from .waiting import blocking, pause, start
+from .wire import Wire
+
+log = logging.getLogger("sayso_client")
+
+F = TypeVar("F", bound=Callable[..., Any])
+Revision = Callable[[], str] | None
+PATIENCE = 30
+CLOSED = {"rejected": errors.Rejected, "expired": errors.Expired, "ended": errors.Cancelled}
+
+
+def log_link(review_url: str) -> None:
+    log.warning("Waiting for approval: %s", review_url)
+
+
+def _token(given: str | None, variable: str) -> str:
+    if token := os.environ.get(variable) if given is None else given:
+        return token
+    raise errors.Refused("not_authenticated", f"There is no token. Set {variable}.")
+
+
+class Session:
+    """Joins the session whose token it is given, or SAYSO_SESSION_TOKEN's. Threads and tasks may share it.
+
+    `patience` is how many seconds the gateway may be away before a call is denied. `timeout` is how long a
+    call may take in all. `on_wait` gets the link of each card that a call starts to wait for.
+    """
+
+    def __init__(
+        self,
+        token: str | None = None,
+        *,
+        url: str | None = None,
+        patience: float = PATIENCE,
+        timeout: float | None = None,
+        on_wait: Callable[[str], object] = log_link,
+    ) -> None:
+        self._wire = Wire(url, _token(token, "SAYSO_SESSION_TOKEN"), patience)
+        self._opened = False
+        self.timeout, self.on_wait = timeout, on_wait
+
+    @staticmethod
+    async def aopen(
+        intent: str | None = None,
+        *,
+        key: str | None = None,
+        purpose: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        agent_token: str | None = None,
+        url: str | None = None,
+        patience: float = PATIENCE,
+        timeout: float | None = None,
+        on_wait: Callable[[str], object] = log_link,
+    ) -> "Session":
+        """Opens a session with SAYSO_AGENT_TOKEN, and waits until it is approved."""
+        wire = Wire(url, _token(agent_token, "SAYSO_AGENT_TOKEN"), patience)
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        # Always a key, so that a retry opens no second session.
+        body = {"intent": intent, "key": key or uuid4().hex, "purpose": purpose, "params": params}
+        with wire.http:
+            reply = await wire.request("POST", "sessions", plain.snapshot(body), deadline=deadline + 1)
+        if not isinstance(reply, dict) or not isinstance(reply.get("token"), str):
+            raise errors.nonsense("it is not a session")
+        session = Session(reply["token"], url=url, patience=patience, timeout=timeout, on_wait=on_wait)
+        session._opened = not key  # one that has a key is meant to be joined again
+        try:
+            await session._approval(reply, deadline)
+        except BaseException:
+            await pause(WITHDRAWAL + 1, start(session.close, daemon=False))
+            raise
+        return session
+
+    @staticmethod
+    async def aconnect(intent: str | None = None, **options: Any) -> "Session":
+        """Joins SAYSO_SESSION_TOKEN's session if that is set, and otherwise opens one."""
+        if not os.environ.get("SAYSO_SESSION_TOKEN"):
+            return await Session.aopen(intent, **options)
+        return Session(**{k: v for k, v in options.items() if k in ("url", "patience", "timeout", "on_wait")})
+
+    async def _approval(self, reply: Any, deadline: float) -> None:
+        announced = False
+        while True:
+            match reply:
+                case {"state": "active"}:
+                    return
+                case {"state": str(state), "reason": str(reason)} if state in CLOSED:
+                    raise CLOSED[state](f"session_{state}", reason or f"The session is {state}.")
+                case {"state": "pending", "reviewUrl": str(link)}:
+                    if announced:
+                        await pause(0.2)
+                    else:
+                        self.on_wait(link)
+                    announced = True
+                case _:
+                    raise errors.nonsense("it is not a session")
+            if (left := deadline - time.monotonic()) <= 0:
+                raise errors.Expired("timeout", "Nobody approved the session in time.")
+            hold = min(POLL, left)
+            reply = await self._wire.request("GET", "session/wait", hold=hold, deadline=deadline + 1)
+
+    @property
+    def token(self) -> str:
+        return self._wire.token
+
+    @property
+    def url(self) -> str:
+        return self._wire.url
+
+    def action_id(self, call: Call, *identity: object) -> str:
+        """The same for the same call and `identity`, such as a framework's call id, and otherwise not."""
+        text = json.dumps([self.token, call.envelope(""), identity], sort_keys=True, default=str)
+        return hashlib.sha256(text.encode()).hexdigest()[:40]
+
+    async def aoperations(self) -> list[Operation]:
+        """Those that the session can use."""
+        match await self._wire.request("GET", "session"):
+            case {"operations": list(operations)}:
+                return [Operation.read(each) for each in operations]
+        raise errors.nonsense("it is not a session")
+
+    async def acall(
+        self,
+        operation: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        resource: str | None = None,
+        base_revision: str | None = None,
+        action_id: str | None = None,
+        timeout: float | None = None,
+    ) -> Any:
+        """Has Sayso run the operation, and gives its result."""
+        call = Call(operation, {} if arguments is None else arguments, resource, base_revision)
+        return (await self.aperform(call, action_id, timeout=timeout)).result
+
+    async def aperform(
+        self, call: Call, action_id: str | None = None, *, timeout: float | None = None
+    ) -> Action:
+        """As `call`, but gives the whole action that succeeded."""
+        action = cast(Action, await self._journey(call, action_id, timeout).travel())
+        if error := action.error:
+            raise error
+        return action
+
+    async def aclaim(
+        self,
+        call: Call,
+        action_id: str | None = None,
+        *,
+        timeout: float | None = None,
+        revision: Revision = None,
+    ) -> Permit:
+        """Waits for the right to run a tool here. `revision` reads the target's, for a revisioned write."""
+        outcome = await self._journey(call, action_id, timeout, claims=True, revision=revision).travel()
+        if isinstance(outcome, Permit):
+            return outcome
+        raise outcome.error or errors.AlreadyRan("already_ran", "It has run already.", outcome)
+
+    async def areport(self, permit: Permit, result: Any = None, *, failed: bool = False) -> None:
+        """Never raises, since the tool has run. Without a report the action becomes `unknown` in time."""
+        state = "failed" if failed else "succeeded"
+        body = {"claimId": permit.claim_id, "state": state, "result": plain.reportable(result)}
+        try:
+            await self._wire.request("POST", route(permit.action.id, "result"), body)
+        except errors.SaysoError as error:
+            log.error("The result of action %s is not on record: %s", permit.action.id, error)
+
+    def run(
+        self, call: Call, tool: Callable[[dict[str, Any]], Any], action_id: str | None = None, **options: Any
+    ) -> Any:
+        """Claims, runs `tool` on the approved arguments, and reports. A repeat gives the recorded result."""
+        try:
+            permit = self.claim(call, action_id, **options)
+        except errors.AlreadyRan as done:
+            return done.action.result
+        try:
+            result = tool(permit.arguments)
+        except Exception as error:  # not an interrupt: nobody knows how far that tool got
+            self.report(permit, f"{type(error).__name__}: {error}", failed=True)
+            raise
+        self.report(permit, result)
+        return result
+
+    async def arun(
+        self,
+        call: Call,
+        tool: Callable[[dict[str, Any]], Awaitable[Any]],
+        action_id: str | None = None,
+        **options: Any,
+    ) -> Any:
+        try:
+            permit = await self.aclaim(call, action_id, **options)
+        except errors.AlreadyRan as done:
+            return done.action.result
+        try:
+            result = await tool(permit.arguments)
+        except Exception as error:
+            await self.areport(permit, f"{type(error).__name__}: {error}", failed=True)
+            raise
+        await self.areport(permit, result)
+        return result
+
+    def guard(self, operation: str | None = None, *, timeout: float | None = None) -> Callable[[F], F]:
+        """Decorates a function, sync or async, so that it runs only when Sayso says so."""
+        if callable(operation):
+            raise TypeError("Write @session.guard(), with the brackets.")
+
+        def decorate(function: F) -> F:
+            if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+                raise TypeError("A generator cannot be guarded: it would run after its result is reported.")
+            name = operation or function.__name__
+
+            def guarded(*args: Any, **kwargs: Any) -> Any:
+                binding = Binding(function, args, kwargs)
+                return self.run(Call(name, binding.arguments), binding.invoke, timeout=timeout)
+
+            async def aguarded(*args: Any, **kwargs: Any) -> Any:
+                binding = Binding(function, args, kwargs)
+                return await self.arun(Call(name, binding.arguments), binding.invoke, timeout=timeout)
+
+            return cast(F, wraps(function)(aguarded if inspect.iscoroutinefunction(function) else guarded))
+
+        return decorate
+
+    async def asubmit(self, call: Call, action_id: str | None = None) -> Action:
+        """Submits and does not wait. Nothing is withdrawn for you: that is `cancel`."""
+        envelope = call.envelope(action_id or uuid4().hex)
+        return Action.read(await self._wire.request("POST", "actions", envelope), envelope["actionId"])
+
+    async def apoll(self, action_id: str, seconds: float = POLL) -> Action:
+        """The action once it is finished or claimable, or as it stands after `seconds`."""
+        return Action.read(await self._wire.request("GET", route(action_id, "wait"), hold=seconds), action_id)
+
+    async def acancel(self, action_id: str) -> Action:
+        return Action.read(await self._wire.request("POST", route(action_id, "cancel")), action_id)
+
+    async def aend(self) -> None:
+        """Ends the session, which cancels whatever has not started."""
+        await self._wire.request("DELETE", "session")
+
+    async def aclose(self) -> None:
+        """Drops the connections. A session that this object opened without a `key` is ended first."""
+        if self._opened:
+            self._opened = False
+            with suppress(errors.SaysoError):  # then it expires by itself
+                await self._wire.request("DELETE", "session", deadline=time.monotonic() + WITHDRAWAL)
+        self._wire.http.close()
+
+    def _journey(self, call: Call, action_id: str | None, timeout: float | None, **options: Any) -> Journey:
+        envelope = call.envelope(uuid4().hex if action_id is None else action_id)
+        timeout = self.timeout if timeout is None else timeout
+        return Journey(self._wire, envelope, timeout, self.on_wait, **options)
+
+    open = staticmethod(blocking(aopen))
+    connect = staticmethod(blocking(aconnect))
+    operations = blocking(aoperations)
+    call = blocking(acall)
+    perform = blocking(aperform)
+    claim = blocking(aclaim)
+    report = blocking(areport)
+    submit = blocking(asubmit)
+    poll = blocking(apoll)
+    cancel = blocking(acancel)
+    end = blocking(aend)
+    close = blocking(aclose)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
