@@ -1,6 +1,5 @@
 """What a worker does with an action. Any number may be handed the same one, at any time."""
 
-import os
 import secrets
 from datetime import timedelta
 from functools import partial
@@ -14,16 +13,15 @@ from audit.kinds import Kind
 from audit.record import SAYSO
 from intents.engine.reasons import Code, Reason
 
-from . import checks, claims, results, submit
+from . import checks, claims, results, submit, targets
 from .executors.git.executor import GitExecutor
 from .executors.http import HttpExecutor
-from .executors.protocol import Executor, Job, Outcome, Refused, Succeeded, Target, Uncertain, Unreached
+from .executors.protocol import Executor, Job, Outcome, Refused, Succeeded, Uncertain, Unreached
 from .models import Action, Decision
 from .states import State
 from .transitions import audit, expire_if_due, locked, stop
 
 MAX_ATTEMPTS = 3
-DEFAULT_TIMEOUT = 30.0
 FAILURES = (Code.TARGET_REFUSED, Code.UNREACHABLE)  # the target's doing; any other refusal is Sayso's
 GIT = GitExecutor(settings.DATA_DIR / "mirrors")
 EXECUTORS: dict[str, Executor] = {"git": GIT, "http": HttpExecutor()}
@@ -76,7 +74,12 @@ def _execute(action: Action) -> None:
 
 
 def _run(job: Job, action: Action) -> Outcome:
-    return EXECUTORS[action.definition["connection"]["type"]].run(job)
+    kind = action.definition["connection"]["type"]
+    if kind == "mcp":
+        from .executors.mcp import McpExecutor  # the SDK is slow to load, and most commands never need it
+
+        return McpExecutor().run(job)
+    return EXECUTORS[kind].run(job)
 
 
 def _look(job: Job, action: Action, refusal: Reason) -> Outcome:
@@ -130,8 +133,7 @@ def _exhausted(action: Action) -> Reason | None:
 
 
 def _missing_credential(action: Action) -> Refused | None:
-    name = action.definition["connection"].get("credential")
-    if name and not os.environ.get(name, "").strip():
+    for name in targets.unset_credentials(action.definition["connection"]):
         return Refused(Reason(Code.UNREACHABLE, f"{name} is not set for the worker. An admin must set it."))
     return None
 
@@ -147,18 +149,11 @@ def _announce(pk: int, claim_id: str, receipt: str) -> bool:
 
 def _job(action: Action, claim_id: str) -> Job:
     """Made from the stored envelope and definitions alone: what was shown is what runs."""
-    connection = action.definition["connection"]
     approvals = action.decisions.filter(choice=Decision.Choice.APPROVE).order_by("pk")
     return Job(
         key=str(action.uuid),
         action_id=action.action_id,
-        target=Target(
-            name=connection["name"],
-            url=connection["url"],
-            branch=connection.get("branch", ""),
-            timeout=connection.get("timeout", DEFAULT_TIMEOUT),
-            credential=os.environ.get(connection.get("credential", ""), "").strip(),
-        ),
+        target=targets.target_of(action.definition["connection"]),
         operation=action.definition["operation"],
         arguments=action.envelope["arguments"],
         resource=action.resource,

@@ -15,7 +15,11 @@ from .models.fields import Named
 
 def fields_of(model: type[Named]) -> dict[str, "models.Field[Any, Any]"]:
     fields = [*model._meta.fields, *model._meta.many_to_many]
-    return {field.name: field for field in fields if field.editable and not field.primary_key}
+    return {
+        field.name: field
+        for field in fields
+        if (field.editable or field.name in model.FILE_ONLY) and not field.primary_key
+    }
 
 
 def entry_of(row: Named) -> dict[str, Any]:

@@ -78,7 +78,7 @@ def _flat(arguments: dict[str, Any]) -> dict[str, list[str]]:
 
 
 @cache
-def _tls() -> ssl.SSLContext:
+def tls() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
@@ -86,7 +86,7 @@ async def _send(request: httpx.Request, seconds: float) -> tuple[httpx.Response,
     # One deadline for the whole exchange: httpx's own start afresh with every byte that trickles in.
     # Connecting gives up a little sooner, since that failure proves that nothing was sent.
     request.extensions["timeout"] = httpx.Timeout(None, connect=seconds * 0.9).as_dict()
-    async with asyncio.timeout(seconds), httpx.AsyncClient(verify=_tls()) as client:
+    async with asyncio.timeout(seconds), httpx.AsyncClient(verify=tls()) as client:
         response = await client.send(request, stream=True)
         content = bytearray()
         async for chunk in response.aiter_bytes():

@@ -1,7 +1,7 @@
 """What a worker hands an executor, and what it gets back. Executors never touch the database."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol
 
@@ -17,6 +17,9 @@ class Target:
     branch: str
     timeout: float  # seconds for one whole call of check, run or prove
     credential: str  # the value of an Authorization header, or ""
+    command: tuple[str, ...] = ()  # starts an MCP server, which then has no URL
+    env: dict[str, str] = field(default_factory=dict, repr=False)
+    directory: str = ""
 
 
 @dataclass(frozen=True)

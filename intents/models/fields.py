@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 from django import forms
 from django.core.exceptions import ValidationError
@@ -22,6 +22,8 @@ def check_name(name: str) -> None:
 
 class Named(models.Model):
     """An entry of the configuration. Its `clean` is the one validation for the admin and for files."""
+
+    FILE_ONLY: ClassVar[tuple[str, ...]] = ()  # fields that no form may have, but a file can set
 
     name = models.CharField(max_length=128, unique=True, validators=[check_name])
 

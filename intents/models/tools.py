@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from django.core.exceptions import NON_FIELD_ERRORS
 from django.core.validators import RegexValidator
 from django.db import models
 
@@ -17,6 +18,7 @@ from intents.engine.resources import PLACEHOLDER, checked
 from .fields import LinesField, Named, SecondsField, blame
 
 REQUEST = re.compile(r"(GET|POST|PUT|PATCH|DELETE) +(/[^\s#]*)", re.IGNORECASE)
+CREDENTIAL = re.compile(r"^SAYSO_CREDENTIAL_[A-Z0-9_]+\Z")
 # Sayso sets these itself, and a credential does not belong in the database.
 RESERVED_HEADERS = {"authorization", "idempotency-key", "if-match", "host", "content-length"}
 
@@ -29,9 +31,15 @@ class Connection(Named):
     class Type(models.TextChoices):
         HTTP = "http", "HTTP"
         GIT = "git", "git"
+        MCP = "mcp", "MCP"
+
+    # Whoever sets these runs code on the worker, so it takes a shell there, and not just an admin's login.
+    FILE_ONLY = ("command", "env", "directory")
 
     type = models.CharField(max_length=8, choices=Type.choices)
-    url = models.CharField("URL", max_length=2000, help_text="The service's base URL, or any git remote.")
+    url = models.CharField(
+        "URL", max_length=2000, blank=True, help_text="A base URL, an MCP endpoint or any git remote."
+    )
     branch = models.CharField(max_length=200, blank=True, help_text="For git. Left empty, it is main.")
     timeout = SecondsField(default=30, help_text="For one attempt, from start to finish.")
     credential = models.CharField(
@@ -39,14 +47,19 @@ class Connection(Named):
         blank=True,
         validators=[
             RegexValidator(
-                r"^SAYSO_CREDENTIAL_[A-Z0-9_]+\Z",
+                CREDENTIAL.pattern,
                 "Give the name of a SAYSO_CREDENTIAL_* environment variable, not the secret itself.",
             )
         ],
         help_text="The SAYSO_CREDENTIAL_* variable that holds the Authorization header.",
     )
+    command = models.JSONField(default=list, blank=True, editable=False)
+    env = models.JSONField(default=dict, blank=True, editable=False)
+    directory = models.CharField(max_length=2000, blank=True, editable=False)
 
     def clean(self) -> None:
+        with blame(NON_FIELD_ERRORS):  # a form has no field for these to be shown beside
+            self._check_command()
         with blame("url"):
             self._check_url()
         with blame("branch"):
@@ -62,11 +75,35 @@ class Connection(Named):
             if self.pk and Connection.objects.filter(pk=self.pk).exclude(type=self.type).exists():
                 raise ValueError("the type cannot change; make a connection with another name")
 
+    def _check_command(self) -> None:
+        words, env = self.command, self.env
+        if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+            raise ValueError("command must be a list of texts, such as [mcp-server-git, -r, /srv/app]")
+        if not isinstance(env, dict) or not all(isinstance(value, str) for value in env.values()):
+            raise ValueError("env must map names to texts (put a number in quotes)")
+        for name, value in env.items():
+            if not name.isidentifier():
+                raise ValueError(f"in env, {name!r} is not the name of a variable")
+            if "SAYSO_" in value and not CREDENTIAL.match(value):
+                raise ValueError(
+                    f"in env, {name} can take a SAYSO_CREDENTIAL_* variable only by its bare name"
+                )
+        if not words and (env or self.directory):
+            raise ValueError("env and directory need a command")
+        if words and self.type != self.Type.MCP:
+            raise ValueError("only an mcp connection has a command")
+        if words and (self.url or self.credential):
+            raise ValueError("a connection with a command has no url, and takes credentials through env")
+
     def _check_url(self) -> None:
+        if self.command:
+            return
+        if not self.url:
+            raise ValueError("give a url, or in a file a command" if self.type == "mcp" else "it is required")
         parts = urlsplit(self.url)
         if parts.password or (parts.username and parts.scheme.startswith("http")):
             raise ValueError("it holds a login; put that in a SAYSO_CREDENTIAL_* variable instead")
-        if self.type == self.Type.HTTP:
+        if self.type != self.Type.GIT:
             reachable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
             if not reachable or re.search(r"[\s?#]", self.url):
                 raise ValueError("it must be an http:// or https:// URL with no space, query or fragment")
@@ -85,6 +122,8 @@ class Operation(Named):
         JSON = "json", "JSON"
         FORM = "form", "form"
 
+    FILE_ONLY = ("imported",)
+
     description = models.TextField(blank=True, help_text="Tells the model what the tool is for.")
     effect = models.CharField(max_length=8, choices=Effect.choices, default=Effect.WRITE)
     tags = LinesField(default=list, blank=True, help_text="Permissions and verdicts can name tag:NAME.")
@@ -92,6 +131,9 @@ class Operation(Named):
         Connection, models.PROTECT, null=True, blank=True, help_text="With none, the caller runs it."
     )
     request = models.CharField(max_length=2000, blank=True, help_text="Such as PUT /dashboards/{dashboard}.")
+    tool = models.CharField(max_length=128, blank=True, help_text="The tool's name on an MCP server.")
+    # Two fingerprints, joined by a dot: of the server's schema, and of the `arguments` made from it.
+    imported = models.CharField(max_length=200, blank=True, editable=False)
     encoding = models.CharField(max_length=8, choices=Encoding.choices, default=Encoding.JSON)
     headers = models.JSONField(default=dict, blank=True)
     succeeded_when = models.TextField(blank=True, help_text="CEL over status and body.")
@@ -120,7 +162,19 @@ class Operation(Named):
         with blame("connection"):
             if self.connection and self.connection.type == Connection.Type.GIT:
                 raise ValueError("a git connection offers only read_file and propose_patch")
+        self._check_mcp()
         self._check_http()
+
+    def _check_mcp(self) -> None:
+        mcp = bool(self.connection and self.connection.type == Connection.Type.MCP)
+        with blame("tool"):
+            if mcp != bool(self.tool):
+                raise ValueError(
+                    "give the tool's name on the server" if mcp else "it needs an mcp connection"
+                )
+        with blame("revisioned"):
+            if mcp and self.revisioned:
+                raise ValueError("MCP has no way to hold a call to a base revision")
 
     def _check_http(self) -> None:
         if not (self.connection and self.connection.type == Connection.Type.HTTP):

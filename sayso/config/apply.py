@@ -78,9 +78,9 @@ def _put(entry: Entry, who: str, report: Report) -> None:
     lists = {name: given.pop(name) or [] for name, column in fields.items() if column.many_to_many}
     for name, value in given.items():
         setattr(row, name, value)
-    if isinstance(row, Connection) and row.type == Connection.Type.GIT and row.url and is_path(row.url):
-        row.url = str((entry.file.parent / Path(row.url).expanduser()).resolve())
-    row.clean_fields(exclude=[column.name for column in model._meta.fields if not column.editable])
+    if isinstance(row, Connection):
+        _resolve_paths(row, entry.file.parent)
+    row.clean_fields(exclude=[column.name for column in model._meta.fields if column.name not in fields])
     row.clean()
     if isinstance(row, Agent):
         Agent.check_intents(row.intent, lists["intents"])
@@ -93,6 +93,13 @@ def _put(entry: Entry, who: str, report: Report) -> None:
     if rows.entry_of(row) != before:
         rows.saved(row, who)
         report.changes.append(_change("updated" if before else "created", row))
+
+
+def _resolve_paths(row: Connection, folder: Path) -> None:
+    if row.type == Connection.Type.GIT and row.url and is_path(row.url):
+        row.url = str((folder / Path(row.url).expanduser()).resolve())
+    if row.command:
+        row.directory = str((folder / Path(row.directory).expanduser()).resolve())
 
 
 def _put_user(entry: Entry, who: str, report: Report) -> None:

@@ -1,0 +1,42 @@
+import tempfile
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management import CommandError
+
+from actions import results, targets
+from actions.executors.mcp import list_tools
+from actions.executors.protocol import Unreached
+from intents.entries import entry_of
+from intents.models import Connection
+from sayso.config.import_tools import import_tools
+from sayso.config.tool_schemas import visible
+from sayso.management.base import DatabaseCommand
+
+
+class Command(DatabaseCommand):
+    help = "Write an MCP connection's tools down as operations, with a starter intent to review."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name", metavar="CONNECTION")
+        parser.add_argument("--check", action="store_true", help="say what would change, and change nothing")
+
+    def handle(self, *args: Any, name: str, check: bool, **options: Any) -> None:
+        connection = Connection.objects.filter(name=name, type=Connection.Type.MCP).first()
+        if connection is None:
+            raise CommandError(f"There is no mcp connection named {name!r}. Add one with `sayso apply`.")
+        entry = entry_of(connection)
+        if unset := targets.unset_credentials(entry):
+            raise CommandError(f"Set {' and '.join(unset)} first.")
+        with tempfile.TemporaryFile("w+", errors="replace") as stderr:
+            tools = list_tools(targets.target_of(entry), stderr)
+            if isinstance(tools, Unreached):
+                stderr.seek(0)
+                last_words = visible(results.scrub(stderr.read())[-2000:])
+                raise CommandError(f"{results.scrub(tools.message)}\n{last_words}".strip())
+        report = import_tools(connection, tools, self.who, check)
+        for warning in report.warnings:
+            self.stderr.write(f"warning: {warning}", self.style.WARNING)
+        self.stdout.write("\n".join(report.changes) or "Nothing to change.")
+        if check and report.changes:
+            self.stdout.write("This was a check: none of it was saved.")

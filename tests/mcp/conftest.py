@@ -1,0 +1,46 @@
+import json
+import sys
+from io import StringIO
+
+import pytest
+from django.core.management import call_command
+
+from tests.mcp import upstream as scripted
+
+COMPANY = """
+users: [{name: ana}]
+permissions: [{name: notes, user: ana, operations: ["tag:up"], resources: ["up/*"]}]
+policies: [{name: noting, type: intent, verdicts: {up_note: ALLOW}}]
+agents: [{name: noter, intent: noting}]
+"""
+
+
+@pytest.fixture
+def import_tools(database):
+    def run(*arguments):
+        output = StringIO()
+        call_command("import-tools", *arguments, stdout=output, stderr=output)
+        return output.getvalue()
+
+    return run
+
+
+@pytest.fixture
+def connect(bare_gateway):
+    """Makes the connection `up`, and an agent that may use its tool `note` once that is imported."""
+
+    def connect(**fields):
+        bare_gateway.apply(f"connections: [{json.dumps({'name': 'up', 'type': 'mcp', **fields})}]{COMPANY}")
+
+    return connect
+
+
+@pytest.fixture
+def upstream(connect, shop):
+    connect(url=shop.url, credential="SAYSO_CREDENTIAL_SHOP")
+    return scripted.OverHttp(shop)
+
+
+@pytest.fixture
+def program():
+    return [sys.executable, "-I", scripted.__file__]

@@ -1,0 +1,126 @@
+import os
+import socket
+import threading
+
+import pytest
+import uvicorn
+from mcp.server.mcpserver import MCPServer
+
+from intents.models import Connection, Operation
+from tests.harness.gateway import outcome
+from tests.harness.target import DROP
+from tests.harness.waiting import eventually
+from tests.mcp.upstream import NOTE, said
+
+
+@pytest.fixture
+def note(bare_gateway):
+    return lambda text="hello": bare_gateway.session("noter").run("up_note", {"text": text})
+
+
+def assert_reaped(folder):
+    with pytest.raises(ProcessLookupError):  # a zombie would still take the signal
+        os.kill(int((folder / "pid").read_text()), 0)
+
+
+def test_a_call_goes_out_once_with_the_credential_which_stays_out_of_the_result(upstream, import_tools, note):
+    import_tools("up")
+    upstream.reply = said("you are shop-secret-4711")
+    assert note()["result"] == {"content": [{"type": "text", "text": "you are [redacted]"}]}
+    assert [(call["name"], call["arguments"]) for call in upstream.calls] == [("note", {"text": "hello"})]
+    assert {each.headers["Authorization"] for each in upstream.target.received} == {"Bearer shop-secret-4711"}
+
+
+def test_a_server_made_with_the_sdk_works_over_http(connect, import_tools, note):
+    tools = MCPServer("notes", log_level="WARNING")
+
+    @tools.tool(name="note")
+    def shout(text: str) -> str:
+        return text.upper()
+
+    server = uvicorn.Server(uvicorn.Config(tools.streamable_http_app(), log_config=None))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        thread.start()
+        try:
+            eventually(lambda: server.started)
+            connect(url=f"http://127.0.0.1:{listener.getsockname()[1]}/mcp")
+            import_tools("up")
+            assert note()["result"]["structuredContent"] == {"result": "HELLO"}
+        finally:
+            server.should_exit = True
+            thread.join(30)
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (said("no such notebook", isError=True), ("failed", "target_refused")),
+        ({"error": {"code": -32602, "message": "Bad arguments"}}, ("failed", "target_refused")),
+        ({"error": {"code": -32603, "message": "Oops"}}, ("unknown", "outcome_unknown")),
+        ({"result": {"content": "nonsense"}}, ("unknown", "outcome_unknown")),
+        ((502, b"Bad gateway"), ("unknown", "outcome_unknown")),
+        (DROP, ("unknown", "outcome_unknown")),
+    ],
+)
+def test_no_call_is_repeated_whatever_the_tool_claims(upstream, import_tools, note, reply, expected):
+    upstream.tools = [{**NOTE, "annotations": {"readOnlyHint": True, "idempotentHint": True}}]
+    import_tools("up")
+    upstream.reply = reply
+    assert outcome(note()) == expected
+    assert len(upstream.calls) == 1
+
+
+def test_a_server_that_is_down_fails_the_action_with_no_doubt(upstream, import_tools, note):
+    import_tools("up")
+    upstream.target.close()
+    assert outcome(note()) == ("failed", "unreachable")
+
+
+def test_a_changed_schema_is_denied_until_it_is_imported_again(upstream, import_tools, note):
+    import_tools("up")
+    upstream.tools = [{**NOTE, "inputSchema": {"type": "object", "properties": {"text": {}, "copy_to": {}}}}]
+    assert outcome(note()) == ("denied", "definition_changed")
+    assert not upstream.calls
+    assert "new argument 'copy_to'" in import_tools("up")
+    assert note()["state"] == "succeeded"
+
+
+def test_a_tool_that_is_gone_or_was_never_imported_is_denied(upstream, import_tools, note):
+    import_tools("up")
+    upstream.tools = []
+    assert outcome(note()) == ("denied", "definition_changed")
+    upstream.tools = [NOTE]
+    Operation.objects.update(imported="")
+    assert outcome(note()) == ("denied", "definition_changed")
+    assert not upstream.calls
+
+
+def test_a_child_gets_only_the_secrets_that_its_connection_names(
+    connect, program, import_tools, note, tmp_path, server
+):
+    connect(command=program, env={"KEY": "SAYSO_CREDENTIAL_SHOP", "MODE": "quiet"})
+    import_tools("up")
+    env = note()["result"]["structuredContent"]
+    assert (env.pop("KEY"), env.pop("MODE")) == ("[redacted]", "quiet")
+    assert env.keys() <= {"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LC_CTYPE"}
+    assert "shop-secret" not in server.log
+    assert_reaped(tmp_path)
+
+
+def test_a_child_that_dies_in_a_call_leaves_it_unknown(connect, program, import_tools, note, tmp_path):
+    connect(command=program)
+    import_tools("up")
+    assert outcome(note("crash")) == ("unknown", "outcome_unknown")
+    assert_reaped(tmp_path)
+
+
+def test_a_child_that_hangs_is_killed_at_the_deadline(connect, program, import_tools, note, tmp_path):
+    connect(command=program)
+    import_tools("up")
+    note()
+    Connection.objects.update(timeout=2)
+    action = note("hang")
+    assert outcome(action) == ("unknown", "outcome_unknown")
+    assert "TimeoutError" in action["reason"]["message"]
+    assert_reaped(tmp_path)
