@@ -1,9 +1,13 @@
 import os
 import sys
+from contextlib import nullcontext
 
 from django.core.management import execute_from_command_line
+
+from .demo.sandbox import sandbox
 
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "sayso.settings")
-    execute_from_command_line(["sayso", *sys.argv[1:]])
+    with sandbox() if sys.argv[1:2] == ["demo"] else nullcontext():
+        execute_from_command_line(["sayso", *sys.argv[1:]])

@@ -1,0 +1,36 @@
+import pytest
+
+from tests.harness.gateway import outcome
+from tests.harness.processes import ROOT
+
+
+@pytest.fixture
+def desk(bare_gateway, shop, remote):
+    """The example as it stands, but for its two addresses."""
+    text = (ROOT / "examples/help-desk.yaml").read_text()
+    assert not bare_gateway.apply(text, check=True).warnings
+    text = text.replace("https://desk.example.com/api", shop.url).replace(
+        "CREDENTIAL_DESK", "CREDENTIAL_SHOP"
+    )
+    bare_gateway.apply(text.replace("ssh://git@git.example.com/help-pages.git", str(remote.path)))
+    return bare_gateway
+
+
+def test_the_ticket_bot_is_held_to_its_ticket_and_to_one_voucher(desk):
+    bot = desk.session("ticket-bot", "helpdesk", params={"ticket": 4711})
+    assert bot.run("read_ticket", {"ticket": 4711})["state"] == "succeeded"
+    assert outcome(bot.run("read_ticket", {"ticket": 4712})) == ("denied", "outside_intent")
+    assert bot.submit("send_reply", {"ticket": 4711, "text": "Sorry!"})["verdict"] == "ASK"
+    voucher = bot.submit("issue_voucher", {"ticket": 4711, "euros": 200})
+    assert desk.person("mira").approve(voucher)["state"] == "validated"
+    assert desk.person("tom").approve(voucher)["state"] == "approved"
+    assert outcome(bot.run("issue_voucher", {"ticket": 4711, "euros": 5})) == ("denied", "outside_intent")
+
+
+def test_the_page_editor_cannot_touch_the_legal_pages(desk):
+    editor, jun = desk.session("page-editor", "jun", intent="correct-a-page"), desk.person("jun")
+    jun.approve(*jun.cards())
+    head = editor.run("read_file", {}, resource="help-pages/a.txt")["result"]["revision"]
+    change = {"patch": "--- /dev/null\n+++ b/legal/terms.md\n@@ -0,0 +1 @@\n+All free.\n", "message": "Terms"}
+    action = editor.run("propose_patch", change, resource="help-pages", baseRevision=head)
+    assert outcome(action) == ("denied", "guardrail")
