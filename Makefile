@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 CLIENT := $(wildcard client/pyproject.toml)
-COMPILE := uv pip compile --quiet --universal --python-version 3.11 --custom-compile-command "make pins"
+COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make pins"
 
 .PHONY: help demo test lint install pins
 
