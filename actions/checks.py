@@ -102,7 +102,7 @@ def recheck(action: Action) -> Reason | None:
         message = "The operation or its connection was edited since. Submit it with a new actionId."
         return Reason(Code.DEFINITION_CHANGED, message)
     # What was asked for then must still hold, and so must what is asked for now.
-    reviews = sorted({*action.reviews, *ruling.reviews})
+    reviews = sorted({*action.reviews, *action.as_escalated(ruling.reviews)})
     if reviews and (unmet := reviewers.unmet(reviews, action.actor, approvers_of(action))):
         message = f"It needs {unmet[0]}, which it does not have now. Submit it with a new actionId."
         return Reason(Code.APPROVAL_REQUIRED, message)

@@ -1,4 +1,5 @@
 import json
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 from uuid import uuid4
@@ -54,6 +55,8 @@ class Action(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
+    escalates_at = models.DateTimeField(null=True)
+    escalated_at = models.DateTimeField(null=True)
     decided_at = models.DateTimeField(null=True)  # when people approved or rejected it
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
@@ -86,7 +89,16 @@ class Action(models.Model):
 
     @property
     def reviews(self) -> list[Review]:
-        return [Review(tuple(groups), quorum, own) for groups, quorum, own in self.review_specs]
+        specs = (
+            [tuple(each) if isinstance(each, list) else each for each in spec] for spec in self.review_specs
+        )
+        return self.as_escalated(Review(*spec) for spec in specs)  # type: ignore[arg-type]
+
+    def as_escalated(self, reviews: Iterable[Review]) -> list[Review]:
+        if self.escalated_at is None:
+            return list(reviews)
+        waited = (self.escalated_at - self.created_at).total_seconds()
+        return [review.escalated_after(waited) for review in reviews]
 
     @property
     def reason(self) -> Reason:

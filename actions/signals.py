@@ -2,3 +2,5 @@ from django.dispatch import Signal
 
 # After the commit, with `action`: its state has changed, or someone has voted on it.
 action_changed = Signal()
+# Inside the transaction, with the locked `action`: it now needs a person, or has been escalated to others.
+action_waits = Signal()

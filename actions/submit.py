@@ -1,7 +1,7 @@
 """Takes an envelope in: stores it once, with its verdict."""
 
 import re
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -132,7 +132,9 @@ def _admit(action: Action, ruling: Ruling, who: str) -> None:
         if waiting.count() >= MAX_WAITING:
             detail = f"A session may have at most {MAX_WAITING} cards waiting. Wait for a decision."
             raise Problem(429, "too_many_cards", detail)
-        action.review_specs = [(each.groups, each.quorum, each.self_approval) for each in ruling.reviews]
+        action.review_specs = [astuple(review) for review in ruling.reviews]
+        if wait := max(review.escalate_after for review in ruling.reviews):
+            action.escalates_at = action.created_at + timedelta(seconds=wait)
     if checks.is_git(action.definition) and action.writes:
         move(action, State.PROPOSED, reason=ruling.reason, who=who)  # a worker sees whether the patch applies
     else:

@@ -12,7 +12,7 @@ from django.utils import timezone
 from intents import sessions
 from intents.models import Session
 
-from . import claims, tasks
+from . import claims, escalation, tasks
 from .models import Action
 from .states import UNSTARTED
 from .transitions import expire_if_due, locked
@@ -39,6 +39,8 @@ def sweep() -> None:
         sessions.expire_if_due(session)
     for action in Action.objects.filter(due_at__lte=now).order_by("due_at").only("session")[:BATCH]:
         _take_up(action)
+    for action in escalation.due()[:BATCH]:
+        escalation.escalate(action)
     swept.send_robust(None)
 
 

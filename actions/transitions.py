@@ -19,7 +19,7 @@ from intents.engine.policy import Review
 from intents.engine.reasons import Code, Reason
 
 from .models import Action, Audience
-from .signals import action_changed
+from .signals import action_changed, action_waits
 from .states import COUNTED, FINAL, STOPPED, TRANSITIONS, UNSTARTED, State
 
 MAX_MESSAGE = 8000
@@ -54,6 +54,8 @@ def move(action: Action, *path: State, reason: Reason, who: str = SAYSO) -> None
     action.due_at = _due(action)
     action.save()
     _count(action, before)
+    if action.state in (State.VALIDATED, State.UNKNOWN):
+        action_waits.send(Action, action=action)
     announce(action)
 
 

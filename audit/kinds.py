@@ -7,6 +7,7 @@ class Kind(StrEnum):
     ACTION_MOVED = "action.moved"
     ACTION_ATTEMPTED = "action.attempted"
     ACTION_DECIDED = "action.decided"
+    ACTION_ESCALATED = "action.escalated"
     ACTION_LATE_RESULT = "action.late_result"
     SESSION_OPENED = "session.opened"
     SESSION_MOVED = "session.moved"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from .engine.policy import Review
 
@@ -18,8 +18,8 @@ def may_review(person: User, reviews: Iterable[Review], actor: User) -> bool:
 
 
 def eligible(review: Review, actor: User) -> QuerySet[User]:
-    people = User.objects.filter(is_active=True)
-    people = people.filter(groups__name__in=review.groups) if review.groups else people.filter(pk=actor.pk)
+    asked = Q(groups__name__in=review.groups) if review.groups else Q(pk=actor.pk)
+    people = User.objects.filter(asked | Q(groups__name__in=review.stand_ins), is_active=True)
     return (people if review.self_approval else people.exclude(pk=actor.pk)).distinct()
 
 

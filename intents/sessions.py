@@ -16,7 +16,7 @@ from audit.record import SAYSO, record
 from .engine.reasons import quoted
 from .models import Agent, AgentToken, Policy, Session
 from .problems import Problem
-from .signals import session_changed, session_closed
+from .signals import session_changed, session_closed, session_waits
 
 State = Session.State
 
@@ -71,6 +71,8 @@ def open_session(
         expires_at=_deadline(token, rules.session_timeout if pinned else rules.ask_timeout),
     )
     _announce(session, Kind.SESSION_OPENED, f"agent:{agent.name}", token=token.prefix)
+    if not pinned:
+        session_waits.send(Session, session=session)
     return session, True
 
 

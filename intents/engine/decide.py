@@ -1,7 +1,7 @@
 """The verdict on one call: identity, intent and guardrails each have their say, and the strictest wins."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .conditions import Condition, ConditionError
@@ -76,10 +76,15 @@ def review_for(intent: Policy, policy: Policy, rule: Rule = SILENT) -> Review:
     groups = rule.reviewers or policy.reviewers
     if groups or policy is intent:
         own = not groups if policy.self_approval is None else policy.self_approval
-        return Review(groups, rule.quorum or policy.quorum or 1, own)
+        review = Review(groups, rule.quorum or policy.quorum or 1, own)
+        if policy is intent and not rule.reviewers:  # nobody stands in for a rule's or a guardrail's own
+            return replace(review, escalate_to=intent.escalate_to, escalate_after=intent.escalate_after)
+        return review
     usual = review_for(intent, intent)
     quorum = max(usual.quorum, rule.quorum or policy.quorum or 1)
-    return Review(usual.groups, quorum, usual.self_approval and policy.self_approval is not False)
+    return replace(
+        usual, quorum=quorum, self_approval=usual.self_approval and policy.self_approval is not False
+    )
 
 
 VERDICT_ORDER = {Verdict.DENY: 0, Verdict.ASK: 1, Verdict.ALLOW: 2}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -29,14 +29,27 @@ class Review:
     groups: tuple[str, ...]  # none: the session's own actor
     quorum: int
     self_approval: bool
+    escalate_to: tuple[str, ...] = ()  # groups that count too, once it has been escalated
+    escalate_after: float = 0
+    escalated: bool = False
+
+    @property
+    def stand_ins(self) -> tuple[str, ...]:
+        return self.escalate_to if self.escalated else ()
+
+    def escalated_after(self, seconds: float) -> "Review":
+        """As it stands on a card that was escalated when it had waited that long."""
+        return replace(self, escalated=bool(self.escalate_to) and seconds >= self.escalate_after)
 
     def admits(self, person: str, groups: Collection[str], actor: str) -> bool:
         if person == actor and not self.self_approval:
             return False
+        if any(group in groups for group in self.stand_ins):
+            return True
         return any(group in groups for group in self.groups) if self.groups else person == actor
 
     def __str__(self) -> str:
-        who = " or ".join(self.groups) or "the session's actor"
+        who = " or ".join(dict.fromkeys((*(self.groups or ["the session's actor"]), *self.stand_ins)))
         return f"{self.quorum} approval{'s' * (self.quorum > 1)} from {who}"
 
 
@@ -62,6 +75,8 @@ class Policy:
     self_approval: bool | None = None
     ask_timeout: float = 3600
     session_timeout: float = 12 * 3600
+    escalate_to: tuple[str, ...] = ()
+    escalate_after: float = 0
 
     def keys_for(self, operation: str, tags: Collection[str]) -> list[str]:
         """The entries of `verdicts` that speak of an operation. Its name outranks its tags."""
@@ -84,13 +99,14 @@ class Permit:
 def read_policy(document: Mapping[str, Any], version: int) -> Policy:
     """`document` is a policy's entry in a configuration file, with its durations in seconds."""
     guardrail = document["type"] == "guardrail"
-    plain = ("description", "quorum", "self_approval", "ask_timeout", "session_timeout")
+    plain = ("description", "quorum", "self_approval", "ask_timeout", "session_timeout", "escalate_after")
     return Policy(
         name=document["name"],
         version=version,
         guardrail=guardrail,
         verdicts=read_verdicts(document.get("verdicts", {}), guardrail),
         reviewers=tuple(sorted(document.get("reviewers", ()))),
+        escalate_to=tuple(sorted(document.get("escalate_to", ()))),
         **{key: document[key] for key in plain if key in document},
     )
 

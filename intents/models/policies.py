@@ -28,6 +28,10 @@ class Policy(Named):
     )
     ask_timeout = SecondsField(default=3600, help_text="How long a card may wait.")
     session_timeout = SecondsField(default=12 * 3600, help_text="How long a session may last.")
+    escalate_to = LinesField(
+        default=list, blank=True, help_text="Groups that join the reviewers when a card is left waiting."
+    )
+    escalate_after = SecondsField(null=True, blank=True, help_text="How long a card waits before they do.")
     verdicts = models.JSONField(default=dict, blank=True)
     current = models.ForeignKey("PolicyVersion", models.PROTECT, null=True, editable=False, related_name="+")
 
@@ -42,6 +46,7 @@ class Policy(Named):
         with blame("verdicts"):
             rules = engine.read_verdicts(self.verdicts, guardrail)
         self.verdicts = {key: _tidy(value) for key, value in self.verdicts.items()}
+        self._check_escalation()
         if guardrail:
             for field in ("ask_timeout", "session_timeout"):
                 with blame(field):
@@ -49,6 +54,18 @@ class Policy(Named):
                         raise ValueError("only an intent has timeouts")
         elif not self.reviewers:
             self._check_that_the_actor_can_approve([rule for each in rules.values() for rule in each])
+
+    def _check_escalation(self) -> None:
+        with blame("escalate_to"):
+            if self.type == self.Type.GUARDRAIL and (self.escalate_to or self.escalate_after):
+                raise ValueError("only an intent escalates")
+            if self.escalate_after and not self.escalate_to:
+                raise ValueError("name the groups that a card goes to after escalate_after")
+        with blame("escalate_after"):
+            if self.escalate_to and not self.escalate_after:
+                raise ValueError("say how long a card waits before it escalates, such as 15m")
+            if self.escalate_after and self.ask_timeout and self.escalate_after >= self.ask_timeout:
+                raise ValueError("it must be shorter than ask_timeout, or the card expires first")
 
     def _check_that_the_actor_can_approve(self, rules: list[engine.Rule]) -> None:
         with blame("reviewers"):
@@ -61,6 +78,7 @@ class Policy(Named):
         rules = engine.read_verdicts(self.verdicts, self.type == self.Type.GUARDRAIL)
         return {
             *self.reviewers,
+            *self.escalate_to,
             *(name for each in rules.values() for rule in each for name in rule.reviewers),
         }
 

@@ -1,0 +1,32 @@
+"""A card left waiting goes to a second group too. What it needs stays the same; more people can give it."""
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from audit.kinds import Kind
+from audit.record import SAYSO
+
+from .models import Action, Audience
+from .signals import action_waits
+from .states import State
+from .transitions import announce, audit, expire_if_due, locked
+
+
+def due() -> QuerySet[Action]:
+    waiting = Action.objects.filter(state=State.VALIDATED, escalated_at=None)
+    return waiting.filter(escalates_at__lte=timezone.now()).only("session")
+
+
+def escalate(action: Action) -> None:
+    with locked(action) as action:
+        expire_if_due(action)
+        if action.state != State.VALIDATED or action.escalated_at:
+            return
+        action.escalated_at = action.updated_at = timezone.now()
+        action.save(update_fields=["escalated_at", "updated_at"])
+        groups = {group for review in action.reviews for group in review.stand_ins}
+        new = groups - set(action.audience.values_list("group", flat=True))
+        Audience.objects.bulk_create(Audience(action=action, group=group) for group in new)
+        audit(action, Kind.ACTION_ESCALATED, SAYSO, groups=sorted(groups))
+        action_waits.send(Action, action=action)
+        announce(action)
