@@ -7,7 +7,7 @@ import intents.models.fields
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("intents", "0001_initial"),
+        ("intents", "0002_mcp"),
     ]
 
     operations = [
