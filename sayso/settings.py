@@ -70,6 +70,7 @@ RESYNC_INTERVAL = env.float("SAYSO_RESYNC_INTERVAL", 5)  # whoever waits looks, 
 LEASE_GRACE = env.float("SAYSO_LEASE_GRACE", 15)  # a worker's lease is the connection's timeout plus this
 CALLER_LEASE = env.float("SAYSO_CALLER_LEASE", 900)
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 2**20
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # an intent's form has a field for every operation
 
 INSTALLED_APPS = [
     "sayso",

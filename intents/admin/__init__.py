@@ -1,0 +1,3 @@
+from . import agents, halts, policies, sessions, tools
+
+__all__ = ["agents", "halts", "policies", "sessions", "tools"]

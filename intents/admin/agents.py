@@ -1,0 +1,105 @@
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+
+from audit.admin import RecordAdmin, page, require, who
+from intents import tokens
+from intents.models import Agent, AgentToken, Permission
+from intents.models.fields import SecondsInput
+
+from .entry import EntryAdmin, EntryForm
+
+
+@admin.register(Permission)
+class PermissionAdmin(EntryAdmin):
+    list_display = ["name", "holder", "may_use", "on"]
+    list_select_related = ["user", "group"]
+    search_fields = ["name", "user__username", "group__name"]
+
+    def holder(self, permission: Permission) -> str:
+        return str(permission.user or f"{permission.group} (group)")
+
+    def may_use(self, permission: Permission) -> str:
+        return ", ".join(permission.operations)
+
+    def on(self, permission: Permission) -> str:
+        return ", ".join(permission.resources)
+
+
+class AgentForm(EntryForm):
+    def clean(self) -> dict[str, Any]:
+        data = super().clean()
+        if data.keys() >= {"intent", "intents"}:
+            Agent.check_intents(data["intent"], data["intents"])
+        return data
+
+
+@admin.register(Agent)
+class AgentAdmin(EntryAdmin):
+    form = AgentForm
+    list_display = ["name", "intent", "or_one_of", "description"]
+    list_select_related = ["intent"]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).prefetch_related("intents")
+
+    def or_one_of(self, agent: Agent) -> str:
+        return ", ".join(map(str, agent.intents.all()))
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        for token in obj.tokens.all():
+            tokens.revoke(token, who(request))  # in the admin's name, rather than Sayso's
+        super().delete_model(request, obj)
+
+
+class IssueForm(forms.Form):
+    agent = forms.ModelChoiceField(Agent.objects.all())
+    actor = forms.ModelChoiceField(
+        User.objects.filter(is_active=True).order_by("username"),
+        help_text="The person whom the agent works for. It can do no more than their permissions allow.",
+    )
+    expires_in = SecondsInput(required=False, help_text="Such as 12h or 90d. Left empty, it never expires.")
+
+
+@admin.register(AgentToken)
+class AgentTokenAdmin(RecordAdmin):
+    list_display = ["__str__", "agent", "actor", "status", "created_at", "expires_at", "last_used_at"]
+    list_filter = ["agent"]
+    list_select_related = ["agent", "actor"]
+    search_fields = ["prefix", "agent__name", "actor__username"]
+    concealed = ("digest",)
+    actions = ["revoke"]
+
+    def status(self, token: AgentToken) -> str:
+        return "valid" if token.valid else "revoked" if token.revoked_at else "expired"
+
+    def is_live(self, record: AgentToken) -> bool:
+        return record.revoked_at is None
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("intents.add_agenttoken")
+
+    def has_revoke_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("intents.change_agenttoken")
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        require(request, "intents.add_agenttoken")
+        form = IssueForm(request.POST if request.method == "POST" else None)
+        if not form.is_valid():
+            return page(request, "admin/issue_token.html", "Issue a token", form=form)
+        agent, actor, seconds = (form.cleaned_data[name] for name in ("agent", "actor", "expires_in"))
+        expires_at = timezone.now() + timedelta(seconds=seconds) if seconds else None
+        token, secret = tokens.issue(agent, actor, who(request), expires_at)
+        # No redirect: the secret would have to be kept somewhere until the next request.
+        return page(request, "admin/new_token.html", "Copy the token now", token=token, secret=secret)
+
+    @admin.action(description="Revoke, and end its sessions", permissions=["revoke"])
+    def revoke(self, request: HttpRequest, queryset: Any) -> None:
+        for token in (chosen := list(queryset)):
+            tokens.revoke(token, who(request))
+        self.message_user(request, f"Revoked {', '.join(map(str, chosen))}")

@@ -1,0 +1,140 @@
+"""The form and the admin class for any configuration model, in any app."""
+
+import json
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import ValidationError
+from django.db import models, transaction
+from django.http import HttpRequest
+
+from audit.admin import who
+from audit.canonical import canonical, digest
+from intents import entries, strict_json
+from intents.models import AgentToken
+from intents.models.fields import LinesField, Named
+
+
+def typed(text: str) -> str:
+    """Text as its author sees it: a browser sends every line break as CRLF."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+class JsonInput(forms.CharField):
+    """Takes only the JSON that a configuration file or an agent could send. Left empty, it is `{}`."""
+
+    widget = forms.Textarea(attrs={"rows": 4, "class": "code", "spellcheck": "false"})
+
+    def prepare_value(self, value: Any) -> Any:
+        if value is None or isinstance(value, str):
+            return value
+        return json.dumps(value, indent=2, ensure_ascii=False) if value else ""
+
+    def to_python(self, value: Any) -> Any:
+        try:
+            return strict_json.loads(value) if value and value.strip() else {}
+        except ValueError as error:
+            raise ValidationError(f"This is not acceptable JSON: {error}.") from None
+
+
+class EntryForm(forms.ModelForm):  # type: ignore[type-arg]
+    seen = forms.CharField(widget=forms.HiddenInput, required=False)  # the entry when the page was opened
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.before = entries.entry_of(self.instance) if self.instance.pk else None
+        self.initial["seen"] = digest(canonical(self.before))
+        for name in self.fields.keys() & {"name", "type"} if self.before else ():
+            self.fields[name].disabled = True
+            self.fields[name].help_text = "It cannot change."
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        if self.before and self.cleaned_data.get("seen") != self.initial["seen"]:
+            self.data = self.data.copy()  # type: ignore[attr-defined]
+            self.data["seen"] = self.initial["seen"]
+            self.add_error(
+                None,
+                "Someone else changed this after you opened it, so nothing was saved. Open it in another "
+                "tab to see their work. Saving here again replaces their work with yours.",
+            )
+        for name, value in list(self.cleaned_data.items()):
+            if isinstance(value, str | list | dict):
+                self._tidy(name, value)
+        return self.cleaned_data
+
+    def _tidy(self, name: str, value: Any) -> None:
+        try:
+            strict_json.loads(json.dumps(value))
+        except ValueError as error:
+            self.add_error(name, str(error))
+            return
+        # What was not edited keeps its very spelling, or saving it would count as a change.
+        stored = self.initial.get(name)
+        if isinstance(value, str):
+            same = isinstance(stored, str) and typed(stored) == typed(value)
+            self.cleaned_data[name] = stored if same else typed(value)
+        elif isinstance(value, list) and all(isinstance(item, str) for item in value):
+            same = isinstance(stored, list) and [str(item).strip() for item in stored] == value
+            self.cleaned_data[name] = stored if same else list(dict.fromkeys(value))
+
+    def _post_clean(self) -> None:
+        # The model would be judged with old values in place of the faulty ones, and blame the wrong field.
+        if not self.errors:
+            super()._post_clean()  # type: ignore[misc]
+
+
+class EntryAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    """Shows every editable field. `sections` only says which of them stand under a later heading."""
+
+    form = EntryForm
+    sections: dict[str, tuple[str, ...]] = {}
+    search_fields = ["name"]
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if isinstance(db_field, LinesField):
+            kwargs["help_text"] = f"{db_field.help_text} One to a line."
+        elif isinstance(db_field, models.JSONField):
+            kwargs |= {"form_class": JsonInput, "show_hidden_initial": False}
+            return models.Field.formfield(db_field, **kwargs)
+        elif isinstance(db_field, models.TextField):
+            kwargs["widget"] = forms.Textarea(attrs={"rows": 2})
+        elif db_field.many_to_many:
+            return db_field.formfield(widget=forms.CheckboxSelectMultiple, **kwargs)
+        elif db_field.is_relation:
+            return db_field.formfield(**kwargs)  # without the pop-up links
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        names = list(self.get_fields(request, obj))
+        later = {name for section in self.sections.values() for name in section}
+        groups = {None: [name for name in names if name not in later]} | {
+            title: [name for name in section if name in names] for title, section in self.sections.items()
+        }
+        return [(title, {"fields": fields}) for title, fields in groups.items() if fields]
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
+        row = super().get_object(request, object_id, from_field)
+        if row and request.method == "POST":
+            # Two saves take turns, so the second sees that `seen` is out of date.
+            return self.model.objects.select_for_update().filter(pk=row.pk).first()
+        return row
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        if entries.entry_of(form.instance) != form.before:
+            entries.saved(form.instance, who(request))
+
+    def delete_model(self, request: HttpRequest, obj: Named) -> None:
+        entries.delete(obj, who(request))
+
+    @transaction.atomic
+    def delete_queryset(self, request: HttpRequest, queryset: Any) -> None:
+        for row in queryset:
+            self.delete_model(request, row)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        shown, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        # Nobody may delete a token on its own, but it goes with its agent.
+        return shown, counts, lacking - {str(AgentToken._meta.verbose_name)}, protected

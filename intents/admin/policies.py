@@ -1,0 +1,138 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.admin.utils import unquote
+from django.contrib.auth.models import Group
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.paginator import Paginator
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from audit.admin import page, require, who
+from intents import entries, versions
+from intents.engine import policy as engine
+from intents.models import Agent, Policy, PolicyVersion
+
+from .entry import EntryAdmin, EntryForm
+from .verdicts import VerdictsInput
+
+TIMEOUTS = ("ask_timeout", "session_timeout")
+
+
+def is_guardrail(request: HttpRequest, policy: Policy | None) -> bool:
+    kind = policy.type if policy else request.POST.get("type") or request.GET.get("type")
+    return kind == Policy.Type.GUARDRAIL
+
+
+class PolicyForm(EntryForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if "verdicts" not in self.fields:  # for someone who may only look
+            return
+        policy = self.instance
+        kind = policy.type or self.data.get("type") or self.initial.get("type")
+        guardrail = kind == Policy.Type.GUARDRAIL
+        self.initial["type"] = Policy.Type.GUARDRAIL if guardrail else Policy.Type.INTENT
+        self.initial["verdicts"] = policy.verdicts
+        self.fields["type"].widget = forms.HiddenInput()
+        self.fields["verdicts"] = VerdictsInput(policy.verdicts, guardrail)
+        groups = sorted({*Group.objects.values_list("name", flat=True), *policy.reviewers})
+        otherwise = "the intent's reviewers are asked" if guardrail else "the session's own actor reviews"
+        self.fields["reviewers"] = forms.MultipleChoiceField(
+            choices=[(name, name) for name in groups],
+            widget=forms.CheckboxSelectMultiple,
+            required=False,
+            help_text=f"The groups whose members may approve. With none, {otherwise}.",
+        )
+        self.fields["self_approval"].widget.choices = [
+            ("unknown", "Default"),
+            ("true", "Yes"),
+            ("false", "No"),
+        ]
+
+    def clean_reviewers(self) -> list[str]:
+        chosen, stored = self.cleaned_data["reviewers"], self.instance.reviewers
+        return list(stored if set(chosen) == set(stored) else chosen)
+
+    def draft(self) -> engine.Policy:
+        """The policy as a valid form would save it, for the engine. Nothing is stored."""
+        current = self.instance.current
+        return engine.read_policy(entries.entry_of(self.instance), current.number + 1 if current else 1)
+
+
+@admin.register(Policy)
+class PolicyAdmin(EntryAdmin):
+    form = PolicyForm
+    list_display = ["name", "type", "version", "description"]
+    list_filter = ["type"]
+    list_select_related = ["current"]
+    search_fields = ["name", "description"]
+    sections = {
+        "Verdicts": ("verdicts",),
+        "Who answers an ASK": ("reviewers", "quorum", "self_approval"),
+        "Time limits": TIMEOUTS,
+    }
+
+    def version(self, policy: Policy) -> int | None:
+        return policy.current.number if policy.current else None
+
+    def get_exclude(self, request: HttpRequest, obj: Policy | None = None) -> Any:
+        return TIMEOUTS if is_guardrail(request, obj) else None
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        shown, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        # The database would take the intent off these agents' lists, with no check and no record.
+        choosers = Agent.objects.filter(intents__in=list(objs)).distinct()
+        return shown, counts, lacking, [*protected, *(f"Agent: {agent}" for agent in choosers)]
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
+        policy = kwargs.get("obj")
+        kind = "guardrail" if is_guardrail(request, policy) else "intent"
+        context["title"] = kind.capitalize() if policy else f"Add {kind}"
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        """Versions take the place of Django's own log, which knows nothing of `sayso apply`."""
+        if not self.has_view_or_change_permission(request):
+            raise PermissionDenied
+        policy = super(EntryAdmin, self).get_object(request, unquote(object_id))
+        if policy is None or policy.current is None:
+            raise Http404
+        if request.method == "POST":
+            self._restore(request, policy)
+            return redirect(request.path)
+        newest = policy.versions.order_by("-number")
+        new = _version(policy, request.GET["to"]) if "to" in request.GET else policy.current
+        before = newest.filter(number__lt=new.number).first() or new
+        old = _version(policy, request.GET["from"]) if "from" in request.GET else before
+        return page(
+            request,
+            "admin/versions.html",
+            f"Versions of {policy}",
+            policy=policy,
+            numbers=list(newest.values_list("number", flat=True)),
+            versions=Paginator(newest.defer("document"), 50).get_page(request.GET.get("page")),
+            old=old,
+            new=new,
+            lines=versions.diff(old, new),
+        )
+
+    def _restore(self, request: HttpRequest, policy: Policy) -> None:
+        require(request, "intents.change_policy")
+        version = _version(policy, request.POST.get("restore", ""))
+        try:
+            now = versions.restore(version, _version(policy, request.POST.get("seen", "")), who(request))
+        except ValidationError as error:
+            self.message_user(request, f"Nothing was restored: {' '.join(error.messages)}", "error")
+        else:
+            self.message_user(
+                request, f"Version {now.number} is in force. It reads as version {version.number}."
+            )
+
+
+def _version(policy: Policy, number: str) -> PolicyVersion:
+    found = policy.versions.filter(number=number).first() if number.isdecimal() and len(number) < 10 else None
+    if found is None:
+        raise Http404
+    return found
