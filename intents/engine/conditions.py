@@ -9,7 +9,7 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 
 OBJECT = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
-COUNTED = re.compile(r"""counts\s*(?:\.|\[\s*["'])\s*([\w-]+)|counts\s*\[\s*["']([\w.-]+)""")
+COUNTED = re.compile(r"""counts\s*\.\s*(\w+)|counts\s*\[\s*["']([\w.-]+)""")
 
 
 def _environment(**variables: Any) -> Any:

@@ -1,0 +1,73 @@
+import pytest
+
+from intents.engine import schemas
+from intents.engine.reasons import Denied
+from intents.engine.resources import derive
+
+pytestmark = pytest.mark.any_stack
+
+
+def test_templates_are_filled_from_the_arguments():
+    arguments = {"id": 7, "path": "a/b c", "to": ["x", "y", "x"], "cc": [], "brace": "{id}"}
+    templates = ["users/u-{id}", "files/{path*}", "mail/{to}", "mail/{cc}", "{brace}"]
+    assert derive(templates, arguments) == ("users/u-7", "files/a/b c", "mail/x", "mail/y", "{id}")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "",
+        ".",
+        "..",
+        "a/b",
+        "a\\b",
+        "a\nb",
+        "a\x7f",
+        "x" * 3000,
+        1.5,
+        True,
+        None,
+        {},
+        [],
+        [["a"]],
+        ["a"] * 1001,
+    ],
+)
+def test_a_value_that_is_not_one_plain_segment_is_refused(value):
+    with pytest.raises(Denied) as denial:
+        derive(["things/{name}"], {"name": value})
+    assert denial.value.reason.code == "invalid_resource"
+
+
+@pytest.mark.parametrize("value", ["/etc", "a//b", "a/../b", "a/"])
+def test_a_starred_value_cannot_climb(value):
+    with pytest.raises(Denied, match="segment"):
+        derive(["files/{path*}"], {"path": value})
+
+
+def test_lists_cannot_multiply_past_the_limit():
+    with pytest.raises(Denied, match="at most 1000"):
+        derive(["{a}/{b}/{c}"], {key: list(range(1000)) for key in "abc"})
+
+
+def test_undeclared_arguments_are_refused_unless_the_schema_says_otherwise():
+    assert "'b'" in schemas.fault({"properties": {"a": {}}}, {"a": 1, "b": 2})
+    assert "'b'" in schemas.fault({"allOf": [{"properties": {"a": {}}}]}, {"a": 1, "b": 2})
+    assert schemas.fault({"allOf": [{"properties": {"a": {}}}]}, {"a": 1}) is None
+    assert schemas.fault({"additionalProperties": True}, {"b": 2}) is None
+
+
+def test_a_pattern_lets_no_trailing_newline_through_and_does_not_backtrack():
+    schema = {"properties": {"a": {"pattern": "^(a+)+$"}}}
+    assert schemas.fault(schema, {"a": "aaa"}) is None
+    assert schemas.fault(schema, {"a": "aaa\n"})
+    assert len(schemas.fault(schema, {"a": "a" * 100_000 + "!"})) < 500
+
+
+def test_a_schema_cannot_refer_to_another_document():
+    with pytest.raises(ValueError, match="inside the schema"):
+        schemas.check({"properties": {"a": {"$ref": "other.json"}}})
+
+
+def test_a_reference_that_leads_nowhere_refuses_the_call():
+    assert "leads nowhere" in schemas.fault({"properties": {"a": {"$ref": "#/$defs/gone"}}}, {"a": 1})
