@@ -5,28 +5,47 @@ from uuid import UUID
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 from django.http import Http404
-from django.utils import timezone
 
-from actions import decisions
 from actions.models import Action, Audience
 from actions.states import State
+from intents.engine.reasons import Code
 from intents.models import Session
 
 AUDITOR = "actions.view_action"
+SETTLER = "actions.settle_action"
+# Each may hold megabytes, so only a card that is being drawn loads them.
+BULK = ("envelope_text", "definition_text", "result_text", "resources")
 
 
 def actions_for(person: User) -> QuerySet[Action]:
     actions = Action.objects.select_related("actor", "session__version")
     if person.has_perm(AUDITOR):
         return actions
-    asked = Audience.objects.filter(group__in=person.groups.values("name"))
-    mine = Q(actor=person) | Q(pk__in=asked.values("action"))
-    return actions.filter(mine | Q(state=State.UNKNOWN) if person.has_perm("actions.settle_action") else mine)
+    asked = _asked(person).values("action")
+    mine = Q(actor=person) | Q(pk__in=asked) | Q(replaces__in=asked)
+    if person.has_perm(SETTLER):
+        mine |= Q(state=State.UNKNOWN) | Q(reason_code=Code.SETTLED)
+    return actions.filter(mine)
+
+
+def slim(actions: QuerySet[Action]) -> QuerySet[Action]:
+    return actions.defer(*BULK, "session__params_text")
 
 
 def sessions_for(person: User) -> QuerySet[Session]:
     sessions = Session.objects.select_related("actor", "version")
-    return sessions if person.has_perm(AUDITOR) else sessions.filter(actor=person)
+    if person.has_perm(AUDITOR):
+        return sessions
+    return sessions.filter(Q(actor=person) | Q(pk__in=_asked(person).values("action__session")))
+
+
+def may_end(session: Session, person: User) -> bool:
+    """Whoever is asked about a session's actions is the first to see it go wrong."""
+    return (
+        session.actor_id == person.pk
+        or person.has_perm("intents.change_session")
+        or _asked(person).filter(action__session=session).exists()
+    )
 
 
 def find(person: User, card_id: UUID) -> Action | Session:
@@ -38,13 +57,5 @@ def find(person: User, card_id: UUID) -> Action | Session:
     return found
 
 
-def waiting_for(person: User) -> list[Action | Session]:
-    """The cards that this person may decide, most urgent first."""
-    now = timezone.now()
-    actions = actions_for(person).filter(state=State.VALIDATED, expires_at__gt=now)
-    sessions = sessions_for(person).filter(actor=person, state=Session.State.PENDING, expires_at__gt=now)
-    cards: list[Action | Session] = [
-        *sessions,
-        *(each for each in actions if decisions.may_decide(each, person)),
-    ]
-    return sorted(cards, key=lambda card: card.expires_at)
+def _asked(person: User) -> QuerySet[Audience]:
+    return Audience.objects.filter(group__in=person.groups.values("name"))

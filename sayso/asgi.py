@@ -2,6 +2,8 @@
 
 from channels.routing import ProtocolTypeRouter
 
+from approvals import websocket
+
 from .handler import Handler
 
-application = ProtocolTypeRouter({"http": Handler()})
+application = ProtocolTypeRouter({"http": Handler(), "websocket": websocket.serve})

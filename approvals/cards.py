@@ -1,0 +1,217 @@
+"""A card as one person sees it now. Making one is cheap; only `html` reads and lays out the arguments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db.models import Count
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.utils.safestring import SafeString
+
+from actions import checks
+from actions.models import Action, Decision
+from actions.states import FINAL, State
+from audit.canonical import digest
+from intents import reviewers
+from intents.engine.policy import Review, Rule, Verdict
+from intents.models import PolicyVersion, Session
+
+from . import visibility
+from .display import diffs, values
+from .display.text import LIGHT, weight
+
+REFUSED = (State.DENIED, State.REJECTED)
+EARLIER = 5
+
+
+@dataclass(frozen=True)
+class Quorum:
+    review: Review
+    approvers: list[str]  # whose approval counts towards it
+    possible: bool
+
+
+@dataclass
+class ActionCard:
+    action: Action
+    quorums: list[Quorum]
+    refusals: int  # in the whole session, this action aside
+    task: str  # what this person can do: decide, reconsider (having approved), settle, or nothing
+
+    @property
+    def id(self) -> UUID:
+        return self.action.uuid
+
+    @property
+    def final(self) -> bool:
+        return self.action.state in FINAL
+
+    @property
+    def hopeless(self) -> bool:
+        return self.action.state == State.VALIDATED and not all(each.possible for each in self.quorums)
+
+    @cached_property
+    def version(self) -> str:
+        action = self.action
+        votes = len(action.decisions.all())
+        return digest(
+            repr([action.updated_at, action.pruned_at, votes, self.quorums, self.refusals, self.task])
+        )
+
+    def facts(self) -> dict[str, Any]:
+        action = self.action
+        return {
+            "kind": "action",
+            "actionId": action.action_id,
+            "state": action.state,
+            "digest": action.digest,
+        }
+
+    def html(self, whole: bool) -> SafeString:
+        """Without `whole`, a card that would slow the inbox down is only a link, with no buttons."""
+        action = self.action
+        action.refresh_from_db(fields=visibility.BULK)
+        sent = [
+            action.envelope_text,
+            values.dump(action.resources),
+            action.session.params_text,
+            action.session.purpose,
+        ]
+        context = {
+            "card": self,
+            "action": action,
+            "session": action.session,
+            "bulky": not whole and sum(map(weight, sent)) > LIGHT,
+            "bulky_result": not whole and weight(action.result_text) > LIGHT,
+        }
+        if not context["bulky"]:
+            context |= self._request() | self._background()
+        return render_to_string("approvals/action_card.html", context)
+
+    def _request(self) -> dict[str, Any]:
+        action = self.action
+        if action.pruned_at:
+            return {}
+        arguments, operation = dict(action.envelope["arguments"]), action.definition.get("operation", {})
+        effect = values.sentence(operation.get("side_effect", ""), arguments)
+        patch = arguments.get("patch") if operation and checks.is_git(action.definition) else None
+        files = diffs.files(patch) if isinstance(patch, str) else []
+        if files:
+            del arguments["patch"]
+        resources = action.resources or ([action.resource] if action.resource else [])
+        return {
+            "effect": effect,
+            "arguments": arguments,
+            "files": files,
+            "resources": resources,
+            "bulky_resources": weight(values.dump(resources)) > LIGHT,
+        }
+
+    def _background(self) -> dict[str, Any]:
+        action = self.action
+        siblings = visibility.slim(Action.objects.filter(session=action.session_id).select_related("session"))
+        siblings = siblings.exclude(pk=action.pk).order_by("-pk")
+        # Harmless reads must not be able to push a denial out of sight.
+        shown = {*siblings.filter(pk__lt=action.pk)[:EARLIER], *siblings.filter(state__in=REFUSED)[:EARLIER]}
+        asking = [
+            finding for finding in action.findings if finding["verdict"] == action.verdict == Verdict.ASK
+        ]
+        return {
+            "earlier": sorted(shown, key=lambda each: each.pk),
+            "rules": [{**finding, "spec": _rule(finding)} for finding in asking],
+        }
+
+
+@dataclass
+class SessionCard:
+    session: Session
+    task: str
+
+    @property
+    def id(self) -> UUID:
+        return self.session.id
+
+    @property
+    def final(self) -> bool:
+        return self.session.state != Session.State.PENDING
+
+    @property
+    def version(self) -> str:
+        return digest(repr([self.session.updated_at, self.task]))
+
+    def facts(self) -> dict[str, Any]:
+        session = self.session
+        return {
+            "kind": "session",
+            "sessionId": str(session.id),
+            "state": session.state,
+            "digest": session.digest,
+        }
+
+    def html(self, whole: bool) -> SafeString:
+        intent = self.session.version.compiled
+        context = {
+            "card": self,
+            "session": self.session,
+            "intent": intent,
+            "verdicts": list(intent.verdicts.items()),
+            "hours": intent.session_timeout / 3600,
+            "bulky": not whole and weight(self.session.params_text) > LIGHT,
+        }
+        return render_to_string("approvals/session_card.html", context)
+
+
+Card = ActionCard | SessionCard
+
+
+def load(person: User, ids: Sequence[UUID]) -> list[Card]:
+    """In the order given, without those that this person may not see."""
+    cards: list[Card] = [*_action_cards(person, ids)]
+    for session in visibility.sessions_for(person).filter(pk__in=ids):
+        asked = session.actor_id == person.pk and session.state == Session.State.PENDING
+        cards.append(SessionCard(session, "decide" if asked and not session.overdue else ""))
+    return sorted(cards, key=lambda card: ids.index(card.id))
+
+
+def _action_cards(person: User, ids: Sequence[UUID]) -> list[ActionCard]:
+    actions = visibility.slim(visibility.actions_for(person)).filter(uuid__in=ids)
+    found = list(actions.prefetch_related("decisions__person"))
+    refused = Action.objects.filter(session__in={each.session_id for each in found}, state__in=REFUSED)
+    refusals = dict(refused.values_list("session").annotate(Count("pk")))
+
+    @cache
+    def eligible(review: Review, actor: User) -> set[str]:
+        return set(reviewers.eligible(review, actor).values_list("username", flat=True))
+
+    cards = []
+    for action in found:
+        votes = [
+            each.person.username for each in action.decisions.all() if each.choice == Decision.Choice.APPROVE
+        ]
+        panels = [(review, eligible(review, action.actor)) for review in action.reviews]
+        quorums = [
+            Quorum(review, [name for name in votes if name in people], len(people) >= review.quorum)
+            for review, people in panels
+        ]
+        asked = any(person.username in people for _, people in panels)
+        others = refusals.get(action.session_id, 0) - (action.state in REFUSED)
+        cards.append(ActionCard(action, quorums, others, _task(action, person, asked, votes)))
+    return cards
+
+
+def _task(action: Action, person: User, asked: bool, votes: list[str]) -> str:
+    if action.state == State.UNKNOWN and (asked or person.has_perm(visibility.SETTLER)):
+        return "settle"
+    if asked and action.state == State.VALIDATED and action.expires_at > timezone.now():
+        return "reconsider" if person.username in votes else "decide"
+    return ""
+
+
+def _rule(finding: dict[str, Any]) -> Rule:
+    version = PolicyVersion.objects.get(name=finding["policy"], number=finding["version"])
+    rule: Rule = version.compiled.verdicts[finding["entry"]][finding["rule"] - 1]
+    return rule

@@ -1,0 +1,65 @@
+"""What one open page has been told, and what it must be told next."""
+
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.template.loader import render_to_string
+from django.utils import timezone
+
+from . import cards, inbox
+
+MAX_FOLLOWED = 100
+
+
+class Subject(forms.Form):
+    """The query string of the inbox and of its websocket."""
+
+    q = forms.CharField(required=False, max_length=200)
+    card = forms.UUIDField(required=False)  # the page of this one card
+    follow = forms.Field(required=False, widget=forms.MultipleHiddenInput)  # on the page before a reconnect
+
+    def clean_follow(self) -> list[UUID]:
+        return [forms.UUIDField().clean(each) for each in (self.cleaned_data["follow"] or [])[:MAX_FOLLOWED]]
+
+
+class Feed:
+    def __init__(self, q: str = "", card: UUID | None = None, follow: list[UUID] | None = None) -> None:
+        self.search, self.card = q, card
+        self.versions = dict.fromkeys(follow or [], "")
+        self.rows = ""
+
+    def news(self, person: User) -> dict[str, Any]:
+        """The present state. It leaves out the cards that have not changed since the last call."""
+        waiting = inbox.waiting_for(person)
+        matching = inbox.waiting_for(person, self.search) if self.search else waiting
+        order = [self.card] if self.card else [entry.id for entry in matching[: inbox.PAGE]]
+        ids = list(dict.fromkeys([*order, *self.versions]))
+        seen = cards.load(person, ids[:MAX_FOLLOWED])
+        changed = [card for card in seen if card.version != self.versions.get(card.id)]
+        self.versions = {card.id: card.version for card in seen if not card.final or card.id == self.card}
+        newest = max(waiting, key=lambda entry: entry.arrived_at, default=None)
+        return {
+            "type": "state",
+            "now": timezone.now().isoformat(),
+            "resyncSeconds": settings.RESYNC_INTERVAL,
+            "waiting": len(waiting),
+            "matching": len(matching),
+            "newest": newest and {"id": str(newest.id), "at": newest.arrived_at.isoformat()},
+            "order": list(map(str, order)),
+            "cards": [
+                {"id": str(card.id), **card.facts(), "html": card.html(bool(self.card))} for card in changed
+            ],
+            "gone": list(map(str, set(ids) - {card.id for card in seen})),
+            "rows": None if self.card else self._rows(person, waiting),
+        }
+
+    def _rows(self, person: User, waiting: list[inbox.Entry]) -> str | None:
+        running, settled = inbox.others_for(person, waiting)
+        stamp = repr([(each.pk, each.updated_at, len(each.decisions.all())) for each in running + settled])
+        if stamp == self.rows:
+            return None
+        self.rows = stamp
+        return render_to_string("approvals/others.html", {"running": running, "settled": settled})

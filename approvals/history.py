@@ -1,0 +1,62 @@
+"""Searching the actions that a person may see."""
+
+import json
+from datetime import UTC, datetime, time
+
+from django import forms
+from django.db.models import Q, QuerySet
+
+from actions.models import Action
+from actions.states import State
+
+from . import visibility
+from .display.states import name_of
+
+PAGE = 50
+
+
+def touching(text: str) -> Q:
+    # SQLite keeps the list as JSON text, in which accents are escapes.
+    escaped = json.dumps(text)[1:-1]
+    return Q(resource__icontains=text) | Q(resources__icontains=text) | Q(resources__icontains=escaped)
+
+
+class Paged(forms.Form):
+    before = forms.IntegerField(required=False, min_value=0, max_value=2**63 - 1, widget=forms.HiddenInput)
+
+    def page(self, actions: QuerySet[Action]) -> tuple[list[Action], int | None]:
+        """The newest actions that match, and where the next page starts."""
+        if not self.is_valid():
+            return [], None
+        actions = visibility.slim(actions).filter(*self.conditions()).prefetch_related("decisions__person")
+        found = list(actions.order_by("-pk")[: PAGE + 1])
+        return found[:PAGE], found[PAGE - 1].pk if len(found) > PAGE else None
+
+    def conditions(self) -> list[Q]:
+        return [Q(pk__lt=before)] if (before := self.cleaned_data["before"]) else []
+
+
+class Search(Paged):
+    agent = forms.CharField(required=False, max_length=200)
+    actor = forms.CharField(required=False, max_length=200)
+    operation = forms.CharField(required=False, max_length=200)
+    resource = forms.CharField(required=False, max_length=2048)
+    state = forms.ChoiceField(
+        required=False,
+        choices=[("", "Any"), *((state.value, name_of(state)) for state in State)],
+    )
+    since = forms.DateField(required=False, label="From (UTC)", widget=forms.DateInput({"type": "date"}))
+    until = forms.DateField(required=False, label="To (UTC)", widget=forms.DateInput({"type": "date"}))
+
+    def conditions(self) -> list[Q]:
+        data = self.cleaned_data
+        lookups = {
+            "agent__icontains": data["agent"],
+            "actor__username__icontains": data["actor"],
+            "operation__icontains": data["operation"],
+            "state": data["state"],
+            "created_at__gte": data["since"] and datetime.combine(data["since"], time.min, UTC),
+            "created_at__lte": data["until"] and datetime.combine(data["until"], time.max, UTC),
+        }
+        given = Q(**{lookup: value for lookup, value in lookups.items() if value})
+        return [*super().conditions(), given, touching(data["resource"]) if data["resource"] else Q()]

@@ -1,0 +1,64 @@
+"""What is in a person's inbox. The number of queries does not grow with the number of cards."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db.models import Q
+from django.utils import timezone
+
+from actions.models import Action, Decision
+from actions.states import FINAL, State
+from intents import reviewers
+from intents.engine.policy import Review
+from intents.models import Session
+
+from . import visibility
+from .history import touching
+
+PAGE = 20
+LATELY = timedelta(hours=24)
+
+
+@dataclass(frozen=True, order=True)
+class Entry:
+    """A card that waits for this person. The most urgent sorts first."""
+
+    unknown: bool  # these never expire, so they must not crowd out the cards that do
+    expires_at: datetime
+    arrived_at: datetime
+    id: UUID
+
+
+def waiting_for(person: User, search: str = "") -> list[Entry]:
+    now = timezone.now()
+    undecided = Q(state=State.VALIDATED, expires_at__gt=now)
+    voted = Decision.objects.filter(person=person, action__state=State.VALIDATED).values("action")
+    actions = visibility.actions_for(person).filter(undecided | Q(state=State.UNKNOWN)).exclude(pk__in=voted)
+    sessions = Session.objects.filter(actor=person, state=Session.State.PENDING, expires_at__gt=now)
+    for word in search.split():
+        who = Q(agent__icontains=word) | Q(actor__username__icontains=word)
+        actions = actions.filter(who | Q(operation__icontains=word) | touching(word))
+        sessions = sessions.filter(who | Q(version__name__icontains=word))
+
+    entries = [Entry(False, *row) for row in sessions.values_list("expires_at", "updated_at", "id")]
+    groups, settles_any = reviewers.groups_of(person), person.has_perm(visibility.SETTLER)
+    rows = actions.values_list("state", "review_specs", "actor__username", "expires_at", "updated_at", "uuid")
+    for state, specs, actor, expires_at, updated_at, card_id in rows:
+        unknown = state == State.UNKNOWN
+        asked = any(Review(*spec).admits(person.username, groups, actor) for spec in specs)
+        if asked or (unknown and settles_any):
+            entries.append(Entry(unknown, expires_at, updated_at, card_id))
+    return sorted(entries)
+
+
+def others_for(person: User, waiting: list[Entry]) -> tuple[list[Action], list[Action]]:
+    """The newest cards that need nothing from this person: those under way, and those lately settled."""
+    cards = visibility.actions_for(person).exclude(review_specs=[]).order_by("-updated_at")
+    mine = {entry.id for entry in waiting}
+    unfinished = cards.filter(state__in=set(State) - FINAL).values_list("uuid", flat=True)
+    running = [card_id for card_id in unfinished[: len(mine) + PAGE] if card_id not in mine][:PAGE]
+    rows = visibility.slim(cards).prefetch_related("decisions__person")
+    settled = rows.filter(state__in=FINAL, updated_at__gt=timezone.now() - LATELY)
+    return list(rows.filter(uuid__in=running)), list(settled[:PAGE])

@@ -1,0 +1,48 @@
+from datetime import datetime
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from actions.models import Action
+from approvals.display import text, values
+from approvals.display.states import name_of
+from intents.engine.reasons import Code
+
+register = template.Library()
+register.filter("marked", text.marked)
+register.filter("show", values.show)
+
+# Denied before its operation was looked up, so the name is only the agent's word.
+UNRESOLVED = (Code.HALTED, Code.SESSION_INACTIVE, Code.ACTOR_MISMATCH, Code.UNKNOWN_OPERATION)
+ROW_WIDTH = 120
+
+
+@register.filter
+def lines(words: str) -> SafeString:
+    return text.visible(words, lines=True)
+
+
+@register.filter
+def badge(state: str) -> SafeString:
+    return format_html('<span class="badge {}">{}</span>', state, name_of(state))
+
+
+@register.filter
+def moment(at: datetime) -> SafeString:
+    return format_html('<time datetime="{}">{}</time>', at.isoformat(), f"{at:%Y-%m-%d %H:%M:%S} UTC")
+
+
+@register.filter
+def operation(action: Action) -> SafeString:
+    if action.reason_code in UNRESOLVED:
+        return text.marked(action.operation)
+    return format_html('<span class="operation">{}</span>', action.operation)
+
+
+@register.filter
+def brief(resource: str) -> SafeString:
+    """For a row that stands for a card. The card itself has all of it."""
+    rest = len(resource) - ROW_WIDTH
+    more = format_html(' <small class="kind">and {} more characters</small>', rest) if rest > 0 else ""
+    return format_html("{}{}", text.marked(resource[:ROW_WIDTH]) if resource else "", more)

@@ -1,0 +1,98 @@
+"""The reviewer's pages. Reading one changes nothing, so a mail scanner may follow any link."""
+
+from typing import cast
+from uuid import UUID
+
+from django.contrib.auth.decorators import login_required
+from django.contrib.auth.models import User
+from django.core.exceptions import BadRequest, PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST, require_safe
+
+from intents import sessions
+from intents.models import Session
+
+from . import amending, cards, visibility
+from .feed import Feed, Subject
+from .history import Paged, Search
+
+
+def _person(request: HttpRequest) -> User:
+    return cast(User, request.user)
+
+
+@never_cache
+@require_safe
+@login_required
+def inbox(request: HttpRequest) -> HttpResponse:
+    subject = Subject({"q": request.GET.get("q")})
+    if not subject.is_valid():
+        raise BadRequest("The filter is too long, or not text.")
+    search = subject.cleaned_data["q"]
+    return render(request, "approvals/inbox.html", {"q": search, **Feed(search).news(_person(request))})
+
+
+@never_cache
+@require_safe
+@login_required
+def card(request: HttpRequest, id: UUID) -> HttpResponse:
+    news = Feed(card=id).news(_person(request))
+    if not news["cards"]:
+        raise Http404
+    return render(request, "approvals/card.html", {"id": id, **news})
+
+
+@never_cache
+@require_safe
+@login_required
+def amend(request: HttpRequest, id: UUID) -> HttpResponse:
+    match cards.load(_person(request), [id]):
+        case [cards.ActionCard(action=action, task="decide" | "reconsider")]:
+            fields = amending.fields_of(action)
+            context = {"action": action, "fields": fields if len(fields) <= amending.MAX_FIELDS else None}
+            return render(request, "approvals/amend.html", {**context, "limit": amending.MAX_FIELDS})
+        case _:
+            return redirect("card", id)
+
+
+@never_cache
+@require_safe
+@login_required
+def history(request: HttpRequest) -> HttpResponse:
+    person, form = _person(request), Search(request.GET)
+    actions, older = form.page(visibility.actions_for(person))
+    live = visibility.sessions_for(person).filter(state__in=Session.LIVE).defer("params_text")
+    context = {"form": form, "actions": actions, "older": older, "live": live.order_by("-created_at")[:20]}
+    return render(request, "approvals/history.html", context)
+
+
+@never_cache
+@require_safe
+@login_required
+def timeline(request: HttpRequest, id: UUID) -> HttpResponse:
+    person = _person(request)
+    session = get_object_or_404(visibility.sessions_for(person), pk=id)
+    visible = visibility.actions_for(person).filter(session=session)
+    actions, older = Paged(request.GET).page(visible)
+    context = {
+        "session": session,
+        "actions": actions[::-1],
+        "older": older,
+        "unseen": session.actions.count() - visible.count(),
+        "live": session.state in Session.LIVE,
+        "may_end": visibility.may_end(session, person),
+    }
+    return render(request, "approvals/timeline.html", context)
+
+
+@require_POST
+@login_required
+def end_session(request: HttpRequest, id: UUID) -> HttpResponse:
+    person = _person(request)
+    session = get_object_or_404(visibility.sessions_for(person), pk=id)
+    if not visibility.may_end(session, person):
+        raise PermissionDenied
+    sessions.end(session, f"user:{person}", f"{person} ended this session.")
+    return redirect("timeline", id)

@@ -1,0 +1,94 @@
+"""`/ws/approvals/`: sends the present state on connect, after a hint, and now and then without one."""
+
+import asyncio
+import json
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from typing import Any
+
+from channels.db import database_sync_to_async
+from django.conf import settings
+from django.contrib.auth import get_user
+from django.contrib.auth.models import User
+from django.db import Error
+from django.http import HttpRequest, QueryDict, parse_cookie
+
+from actions import hints
+from actions.models import Action
+from intents.models import Session
+
+from .feed import Feed, Subject
+
+log = logging.getLogger(__name__)
+
+GROUP = "approvals"
+PAUSE = 0.25  # seconds between two messages, so that a burst of hints costs one look
+SIGNED_OUT, TRY_AGAIN = 4401, 4503
+# Every socket shares these, and holds a thread and its connection only while it looks.
+THREADS = ThreadPoolExecutor(2, "sockets")
+
+
+def hint(action: Action | None = None, session: Session | None = None, **_: object) -> None:
+    """Says only that some card has changed. Each socket finds out for itself what its person may see."""
+    if (action and action.review_specs) or (session and not session.pinned):
+        hints.publish(GROUP)
+
+
+async def serve(scope: dict[str, Any], receive: Any, send: Any) -> None:
+    await receive()
+    headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+    subject = Subject(QueryDict(scope["query_string"]))
+    if scope["path"] != "/ws/approvals/" or not _same_origin(headers) or not subject.is_valid():
+        await send({"type": "websocket.close"})
+        return
+    login = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME)
+    tasks = [
+        asyncio.create_task(_tell(send, login, Feed(**subject.cleaned_data))),
+        asyncio.create_task(_until_closed(receive)),
+    ]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        done.pop().result()
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+def _same_origin(headers: dict[str, str]) -> bool:
+    """Cookies ignore ports, so a page on another port of this host is a stranger too."""
+    own = [settings.PUBLIC_URL]
+    if not settings.PUBLIC_URL.startswith("https:"):
+        own.append(f"http://{headers.get('host')}")
+    return bool(headers.get("origin")) and headers["origin"] in own
+
+
+async def _tell(send: Any, login: str | None, feed: Feed) -> None:
+    look = database_sync_to_async(_look, thread_sensitive=False, executor=THREADS)
+    code = SIGNED_OUT
+    try:
+        if message := await look(login, feed):
+            await send({"type": "websocket.accept"})
+            async with hints.subscription(GROUP) as sleep:
+                while message:
+                    await send({"type": "websocket.send", "text": message})
+                    await asyncio.sleep(PAUSE)
+                    await sleep(settings.RESYNC_INTERVAL)
+                    message = await look(login, feed)
+    except Error as error:
+        log.warning("An inbox was disconnected, since the database failed: %s", type(error).__name__)
+        code = TRY_AGAIN
+    await send({"type": "websocket.close", "code": code})
+
+
+async def _until_closed(receive: Any) -> None:
+    while (await receive())["type"] != "websocket.disconnect":
+        pass
+
+
+def _look(login: str | None, feed: Feed) -> str | None:
+    """Reads the login, the groups and the permissions afresh. None: this person is no longer signed in."""
+    request = HttpRequest()
+    request.session = import_module(settings.SESSION_ENGINE).SessionStore(login)
+    person = get_user(request)
+    return json.dumps(feed.news(person)) if isinstance(person, User) else None

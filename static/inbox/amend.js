@@ -1,0 +1,34 @@
+import { post } from "./post.js";
+
+const form = document.querySelector("#amend");
+
+// The body is put together as text: a trip through JavaScript's numbers would round a large integer.
+function member(box) {
+  const { key, kind, given } = box.dataset;
+  box.removeAttribute("aria-invalid");
+  if (box.value === "" && (kind !== "text" || given === undefined)) return [];
+  if (kind === "text") return [`${key}:${JSON.stringify(box.value)}`];
+  try {
+    JSON.parse(box.value);
+  } catch {
+    box.setAttribute("aria-invalid", "true");
+    box.focus();
+    throw new Error(`${key} must be ${kind === "number" ? "a number, such as 12.5" : "JSON, with text in double quotes"}.`);
+  }
+  return [`${key}:${box.value}`];
+}
+
+form?.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const [button, alert] = [form.querySelector("button"), form.querySelector("[role=alert]")];
+  button.disabled = true;
+  try {
+    const members = [...form.querySelectorAll(".argument")].flatMap(member);
+    const comment = JSON.stringify(form.querySelector("#comment").value);
+    const body = `{"digest":"${form.dataset.digest}","comment":${comment},"arguments":{${members}}}`;
+    location.assign(`/approvals/${(await post(form.dataset.id, "amendment", body)).id}`);
+  } catch (error) {
+    alert.textContent = error.message;
+    alert.hidden = button.disabled = false;
+  }
+});

@@ -1,0 +1,14 @@
+// Sends JSON text to one of a card's routes. Throws an Error whose message is fit to show.
+export async function post(id, route, body) {
+  const token = document.querySelector("[name=csrfmiddlewaretoken]").value;
+  const headers = { "Content-Type": "application/json", "X-CSRFToken": token };
+  let reply, answer;
+  try {
+    reply = await fetch(`/api/v1/approvals/${id}/${route}`, { method: "POST", headers, body, signal: AbortSignal.timeout(30_000) });
+    answer = await reply.json();
+  } catch {
+    throw new Error("Sayso did not answer, so this may not have been recorded. It is safe to try again.");
+  }
+  if (!reply.ok) throw new Error(answer.detail);
+  return answer;
+}
