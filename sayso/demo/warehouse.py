@@ -30,6 +30,7 @@ h2 { font-size: 1rem; margin-top: 2rem }
 .tile { padding: 1rem; border-radius: .5rem; background: #8882; overflow-wrap: anywhere }
 table { border-collapse: collapse; width: 100%; font-size: .875rem }
 th, td { padding: .4rem; text-align: left; vertical-align: top; border-bottom: 1px solid #8884 }
+td:last-child { overflow-wrap: anywhere }
 """
 
 
