@@ -89,11 +89,15 @@ def create(
 
 
 def _resolve(action: Action, sent: dict[str, Any]) -> None:
-    """Finds what the action means and what it touches, or raises Denied."""
     authority.check_not_halted(action.agent)
     authority.check_active(action.session)
     if sent.get("actorId") not in (None, action.actor.username):
         raise Denied(Code.ACTOR_MISMATCH, f"This session acts for {action.actor}. Leave `actorId` out.")
+    describe(action, sent)
+
+
+def describe(action: Action, sent: dict[str, Any]) -> None:
+    """Fills in the definition and the resources, or raises Denied."""
     definition = authority.definition_of(action.operation, sent.get("resource"))
     action.definition_text = canonical(definition)
     action.connection = (definition["connection"] or {}).get("name", "")

@@ -1,19 +1,128 @@
 """Warnings about a configuration that is valid, but probably not what its author meant."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.auth.models import User
 
 from . import authority
-from .engine.policy import EVERY, TAG
-from .models import Permission, Policy
+from .engine.decide import review_for
+from .engine.globs import Globs
+from .engine.policy import EVERY, TAG, Review, Rule, Verdict
+from .engine.policy import Policy as Rules
+from .models import AgentToken, Permission, Policy
+from .models.fields import Named
+
+Operations = Sequence[dict[str, Any]]
 
 
-def warnings() -> Iterator[str]:
+@dataclass(frozen=True)
+class Concern:
+    text: str
+    row: Named | None = None  # where to put it right
+
+
+def concerns() -> Iterator[Concern]:
     operations = [definition["operation"] for definition in authority.definitions()]
     known = {EVERY, *(each["name"] for each in operations)}
     known |= {TAG + tag for each in operations for tag in each.get("tags", ())}
-    for policy in Policy.objects.all():
-        for key in sorted(policy.verdicts.keys() - known):
-            yield f"The {policy.type} {policy} names {key}, which is not defined."
+    policies = {row: row.current.compiled for row in Policy.objects.select_related("current") if row.current}
+    guardrails = [rules for rules in policies.values() if rules.guardrail]
+    people = _People()
+    for row, rules in policies.items():
+        faults = [f"names {key}, which is not defined" for key in sorted(rules.verdicts.keys() - known)]
+        faults += _hidden_rules(rules)
+        if not rules.guardrail:
+            faults += _open_writes(rules, operations)
+            faults += people.shortfalls(row, _reviews(rules, guardrails, operations))
+        yield from (Concern(f"The {row.type} {row} {fault}.", row) for fault in faults)
     for permission in Permission.objects.all():
         for key in sorted(set(permission.operations) - known):
-            yield f"The permission {permission} names {key}, which is not defined."
+            yield Concern(f"The permission {permission} names {key}, which is not defined.", permission)
+    intents = [rules for rules in policies.values() if not rules.guardrail]
+    if left := [each["name"] for each in operations if not any(_entries(one, each) for one in intents)]:
+        yield Concern(f"No intent covers {_some(left)}. Until one does, every call is denied.")
+
+
+def _entries(policy: Rules, operation: dict[str, Any]) -> list[tuple[Rule, ...]]:
+    return [policy.verdicts[key] for key in policy.keys_for(operation["name"], operation.get("tags", ()))]
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
+
+
+def _hidden_rules(policy: Rules) -> Iterator[str]:
+    for key, rules in policy.verdicts.items():
+        for place, rule in enumerate(rules):
+            if earlier := next((n for n, each in enumerate(rules[:place], 1) if _hides(each, rule)), None):
+                yield f"never reaches rule {place + 1} of {key}, because rule {earlier} matches first"
+
+
+def _hides(earlier: Rule, later: Rule) -> bool:
+    """Conditions are compared only as text, so some hidden rules go unnoticed."""
+    if earlier.when and earlier.when.source.strip() not in ("true", later.when and later.when.source.strip()):
+        return False
+    return earlier.resources is None or _covers(earlier.resources, later.resources)
+
+
+def _covers(wide: Globs, narrow: Globs | None) -> bool:
+    # Only a wildcard matches a `*`, so a glob can stand in for every resource that it matches.
+    deepest = max(pattern.count("/") for pattern in wide.patterns) + 2
+    for pattern in narrow.patterns if narrow else ["**"]:
+        segments = (pattern + "/*" if pattern.endswith("**") else pattern).split("/")
+        for depth in range(deepest + 1):
+            sample = [part for each in segments for part in (["*"] * depth if each == "**" else [each])]
+            if not wide.match("/".join(sample)):
+                return False
+    return True
+
+
+def _open_writes(intent: Rules, operations: Operations) -> Iterator[str]:
+    def always_allows(rules: tuple[Rule, ...]) -> bool:
+        return rules[0].verdict == Verdict.ALLOW and _hides(rules[0], Rule(Verdict.DENY))
+
+    writes = {each["name"]: _entries(intent, each) for each in operations if each.get("effect") != "read"}
+    if names := [name for name, entries in writes.items() if entries and all(map(always_allows, entries))]:
+        yield f"allows the write{'s' * (len(names) > 1)} {_some(names)} without any condition"
+
+
+def _reviews(intent: Rules, guardrails: list[Rules], operations: Operations) -> list[Review]:
+    """Every kind of approval that a session under this intent can be asked for."""
+    asking = [(intent, rules) for rules in intent.verdicts.values()]
+    for operation in operations:
+        if any(rule.verdict != Verdict.DENY for rules in _entries(intent, operation) for rule in rules):
+            asking += [(policy, rules) for policy in guardrails for rules in _entries(policy, operation)]
+    pairs = ((policy, rule) for policy, rules in asking for rule in rules if rule.verdict == Verdict.ASK)
+    return sorted({review_for(intent, policy, rule) for policy, rule in pairs})
+
+
+class _People:
+    """Read once, however many intents there are."""
+
+    def __init__(self) -> None:
+        self.members: defaultdict[str, set[str]] = defaultdict(set)
+        active = User.objects.filter(is_active=True, groups__isnull=False)
+        for person, group in active.values_list("username", "groups__name"):
+            self.members[group].add(person)
+        self.actors: defaultdict[int, set[str]] = defaultdict(set)
+        live = AgentToken.objects.filter(revoked_at=None, actor__is_active=True)
+        for token in live.select_related("actor", "agent").prefetch_related("agent__intents"):
+            pinned = [token.agent.intent_id] if token.agent.intent_id else []
+            for intent in (pinned or [each.pk for each in token.agent.intents.all()]) if token.valid else ():
+                self.actors[intent].add(token.actor.username)
+
+    def shortfalls(self, intent: Policy, reviews: list[Review]) -> Iterator[str]:
+        for review in reviews:
+            able = {person for group in review.groups for person in self.members[group]}
+            needs = f"has cards that nobody could approve: they need {review}"
+            if not review.groups:
+                if review.quorum > 1 or not review.self_approval:
+                    yield f"{needs}, which a guardrail makes impossible. Give the intent reviewers"
+            elif len(able) < review.quorum:
+                yield f"{needs}, and only {len(able)} could give one" if able else f"{needs}, which is empty"
+            elif len(able) == review.quorum and not review.self_approval:
+                for actor in sorted(able & self.actors[intent.pk]):
+                    yield f"{needs}, and {actor} may not approve what an agent does in their own name"

@@ -10,19 +10,34 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from audit.admin import page, require, who
-from intents import entries, versions
+from intents import entries, upkeep, versions
 from intents.engine import policy as engine
 from intents.models import Agent, Policy, PolicyVersion
 
 from .entry import EntryAdmin, EntryForm
 from .verdicts import VerdictsInput
 
-TIMEOUTS = ("ask_timeout", "session_timeout")
+INTENT_ONLY = ("ask_timeout", "session_timeout", "escalate_to", "escalate_after")
 
 
 def is_guardrail(request: HttpRequest, policy: Policy | None) -> bool:
     kind = policy.type if policy else request.POST.get("type") or request.GET.get("type")
     return kind == Policy.Type.GUARDRAIL
+
+
+class GroupsInput(forms.MultipleChoiceField):
+    """Names of groups. One that has been deleted stays on offer for as long as it is ticked."""
+
+    widget = forms.CheckboxSelectMultiple
+
+    def __init__(self, stored: list[str], help_text: str) -> None:
+        names = sorted({*Group.objects.values_list("name", flat=True), *stored})
+        super().__init__(choices=[(name, name) for name in names], required=False, help_text=help_text)
+        self.stored = stored
+
+    def clean(self, value: Any) -> list[str]:
+        chosen = super().clean(value)
+        return list(self.stored if set(chosen) == set(self.stored) else chosen)
 
 
 class PolicyForm(EntryForm):
@@ -37,23 +52,19 @@ class PolicyForm(EntryForm):
         self.initial["verdicts"] = policy.verdicts
         self.fields["type"].widget = forms.HiddenInput()
         self.fields["verdicts"] = VerdictsInput(policy.verdicts, guardrail)
-        groups = sorted({*Group.objects.values_list("name", flat=True), *policy.reviewers})
         otherwise = "the intent's reviewers are asked" if guardrail else "the session's own actor reviews"
-        self.fields["reviewers"] = forms.MultipleChoiceField(
-            choices=[(name, name) for name in groups],
-            widget=forms.CheckboxSelectMultiple,
-            required=False,
-            help_text=f"The groups whose members may approve. With none, {otherwise}.",
+        self.fields["reviewers"] = GroupsInput(
+            policy.reviewers, f"The groups whose members may approve. With none, {otherwise}."
         )
+        if "escalate_to" in self.fields:
+            self.fields["escalate_to"] = GroupsInput(
+                policy.escalate_to, str(Policy._meta.get_field("escalate_to").help_text)
+            )
         self.fields["self_approval"].widget.choices = [
             ("unknown", "Default"),
             ("true", "Yes"),
             ("false", "No"),
         ]
-
-    def clean_reviewers(self) -> list[str]:
-        chosen, stored = self.cleaned_data["reviewers"], self.instance.reviewers
-        return list(stored if set(chosen) == set(stored) else chosen)
 
     def draft(self) -> engine.Policy:
         """The policy as a valid form would save it, for the engine. Nothing is stored."""
@@ -71,14 +82,21 @@ class PolicyAdmin(EntryAdmin):
     sections = {
         "Verdicts": ("verdicts",),
         "Who answers an ASK": ("reviewers", "quorum", "self_approval"),
-        "Time limits": TIMEOUTS,
+        "Time limits and escalation": INTENT_ONLY,
     }
 
     def version(self, policy: Policy) -> int | None:
         return policy.current.number if policy.current else None
 
     def get_exclude(self, request: HttpRequest, obj: Policy | None = None) -> Any:
-        return TIMEOUTS if is_guardrail(request, obj) else None
+        return INTENT_ONLY if is_guardrail(request, obj) else None
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        if "_continue" not in request.POST:  # the form itself shows them
+            for concern in upkeep.concerns():
+                if concern.row == form.instance:
+                    self.message_user(request, concern.text, "warning")
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         shown, counts, lacking, protected = super().get_deleted_objects(objs, request)

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib import admin
+from django.http import HttpRequest
 
 from intents.models import Connection, Operation
 
@@ -12,6 +13,9 @@ SCHEMA = '{"properties": {"amount": {"type": "number"}}, "required": ["amount"]}
 @admin.register(Connection)
 class ConnectionAdmin(EntryAdmin):
     list_display = ["name", "type", "url", "credential"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Connection | None = None) -> tuple[str, ...]:
+        return Connection.FILE_ONLY if obj and obj.command else ()
 
 
 class OperationForm(EntryForm):
@@ -33,4 +37,5 @@ class OperationAdmin(EntryAdmin):
         "What it takes and touches": ("arguments", "resource", "side_effect", "revisioned"),
         "Who runs it": ("connection", "idempotent"),
         "With an HTTP connection": ("request", "encoding", "headers", "succeeded_when"),
+        "With an MCP connection": ("tool",),
     }

@@ -9,10 +9,10 @@ from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import transaction
 from django.db.models import ProtectedError
 
+from actions import upkeep
 from audit.kinds import Kind
 from audit.record import record
 from intents import entries as rows
-from intents import upkeep
 from intents.models import Agent, Connection, Permission, Policy
 from intents.models.fields import Named, blame
 from intents.models.tools import is_path
@@ -42,7 +42,7 @@ def apply(entries: list[Entry], who: str, check: bool = False, prune: bool = Fal
             raise ConfigError("\n".join(faults))
     if prune:
         _prune(entries, who, report)
-    report.warnings += upkeep.warnings()
+    report.warnings += [concern.text for concern in upkeep.concerns()]
     transaction.set_rollback(check)
     return report
 

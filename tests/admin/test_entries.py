@@ -26,11 +26,13 @@ def test_every_editable_field_is_in_its_form(company, root):
     for model in MODELS.values():
         form = root.get(root.url(model)).context["adminform"]
         shown = {name for _, section in form.fieldsets for name in section["fields"]}
-        assert shown >= entries.fields_of(model).keys()
+        assert shown >= entries.fields_of(model).keys() - set(model.FILE_ONLY)
 
 
 def test_saving_anything_unchanged_changes_nothing(company, root):
     company.apply("""
+connections:
+  - {name: local, type: mcp, command: [server, -v], env: {A: b}}
 operations:
   - {name: wordy, description: "One\\ntwo\\r\\nthree", tags: [b, a]}
   - {name: exact, arguments: {properties: {é: {const: 1.0}}}}
@@ -40,6 +42,8 @@ policies:
     description: "Two\\nlines"
     reviewers: [leads, devs]
     ask_timeout: 90.5
+    escalate_to: [leads, finance]
+    escalate_after: 1m
     self_approval: true
     verdicts:
       gone: [{verdict: allow}]

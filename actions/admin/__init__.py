@@ -1,0 +1,78 @@
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern, path
+
+from actions.explain import Question, explain
+from actions.models import Action, Decision
+from audit.admin import RecordAdmin, page, require, shown
+from intents import authority
+
+from .overview import PERIODS, Overview
+
+
+def try_it(request: HttpRequest) -> HttpResponse:
+    require(request, "intents.view_policy")
+    # Posted, so that arguments stay out of URLs and logs.
+    form = Question(request.POST if request.method == "POST" else None, initial=request.GET.dict())
+    return page(
+        request,
+        "admin/try.html",
+        "Try it",
+        form=form,
+        answer=explain(**form.cleaned_data) if form.is_valid() else None,
+        operations=[each["operation"]["name"] for each in authority.definitions()],
+    )
+
+
+def overview(request: HttpRequest) -> HttpResponse:
+    require(request, "actions.view_action")
+    period = request.GET.get("period", "")
+    period = period if period in PERIODS else "week"
+    return page(request, "admin/overview.html", "Overview", of=Overview(period), periods=PERIODS)
+
+
+@admin.register(Action)
+class ActionAdmin(RecordAdmin):
+    list_display = ["created_at", "agent", "actor", "call", "verdict", "state", "reason_code"]
+    list_filter = ["state", "created_at"]
+    list_select_related = ["actor"]
+    search_fields = ["=action_id", "=agent", "=actor__username", "=operation"]
+    search_help_text = "By the whole name of an agent, actor or operation, or by actionId"
+    concealed = ("claim_digest",)
+    json_fields = ("envelope_text", "definition_text", "result_text")
+    record_template = "admin/action.html"
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            path("try/", self.admin_site.admin_view(try_it), name="try"),
+            path("overview/", self.admin_site.admin_view(overview), name="overview"),
+            *super().get_urls(),
+        ]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        # Each of these can be megabytes, and a list shows a hundred rows.
+        return super().get_queryset(request).defer(*self.json_fields, "resources", "findings")
+
+    def call(self, action: Action) -> str:
+        more = "…" * (len(action.resource) > 200)
+        return shown(f"{action.operation} {action.resource[:200]}{more}")
+
+
+@admin.register(Decision)
+class DecisionAdmin(RecordAdmin):
+    list_display = ["created_at", "person", "choice", "on", "saying"]
+    list_filter = ["choice", "created_at"]
+    list_select_related = ["person", "action"]
+    search_fields = ["=person__username", "=action__action_id"]
+    search_help_text = "By a whole username or actionId"
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).defer(*(f"action__{name}" for name in ActionAdmin.json_fields))
+
+    def on(self, decision: Decision) -> str:
+        return shown(decision.action)
+
+    def saying(self, decision: Decision) -> str:
+        return shown(decision.comment)

@@ -1,0 +1,101 @@
+"""What would become of a call, by the checks of a real submission. Nothing is stored or run."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import User
+
+from audit.canonical import canonical
+from intents import authority, reviewers
+from intents.admin.entry import JsonInput
+from intents.engine.decide import Finding, Ruling
+from intents.engine.policy import Review, Verdict
+from intents.engine.reasons import Denied
+from intents.models import Agent, Policy, Session
+
+from . import checks, submit
+from .models import Action
+
+
+@dataclass(frozen=True)
+class Explanation:
+    ruling: Ruling
+    resources: list[str]
+    hopeless: list[Review]  # the approvals that too few people could give
+
+    @property
+    def needs(self) -> list[str]:
+        asked = self.ruling.reviews if self.ruling.verdict == Verdict.ASK else ()
+        return [f"{each}{', which too few people can give' * (each in self.hopeless)}" for each in asked]
+
+    @property
+    def reasons(self) -> list[tuple[Finding, str]]:
+        """Each finding, the deciding one first, with the place that it comes from."""
+        return [(finding, _place(finding)) for finding in self.ruling.findings]
+
+
+def _place(finding: Finding) -> str:
+    parts = [finding.policy and f"{finding.policy} v{finding.version}", finding.entry]
+    return ", ".join(filter(None, [*parts, f"rule {finding.rule}" if finding.rule else ""])) or finding.code
+
+
+def explain(
+    intent: Policy,
+    actor: User,
+    operation: str,
+    arguments: dict[str, Any],
+    resource: str = "",
+    agent: Agent | None = None,
+    params: dict[str, Any] | None = None,
+    counts: dict[str, int] | None = None,
+) -> Explanation:
+    """Judges the call as if it came in a session that has just begun under the intent's current version."""
+    assert intent.current  # noqa: S101
+    name = agent.name if agent else ""
+    session = Session(agent=name, actor=actor, version=intent.current, params_text=canonical(params or {}))
+    sent = {"arguments": arguments, "resource": resource or None, "baseRevision": "any"}
+    action = Action(session=session, agent=name, actor=actor, operation=operation, resource=resource)
+    action.envelope_text = canonical(sent)
+    try:
+        authority.check_not_halted(name)
+        submit.describe(action, sent)
+        ruling = checks.rule_on(action, counts or {})
+    except Denied as denial:
+        ruling = Ruling((Finding(Verdict.DENY, denial.reason.code, denial.reason.message),))
+    return Explanation(ruling, action.resources, reviewers.unmet(ruling.reviews, actor))
+
+
+class ObjectInput(JsonInput):
+    def validate(self, value: Any) -> None:
+        if not isinstance(value, dict):
+            raise forms.ValidationError('It must be a JSON object, such as {"amount": 20}.')
+
+
+def _by_name(rows: Any, kind: str, key: str = "name", **options: Any) -> forms.Field:
+    missing = {"invalid_choice": f"There is no {kind} named %(value)r."}
+    return forms.ModelChoiceField(rows.order_by(key), to_field_name=key, error_messages=missing, **options)
+
+
+class Question(forms.Form):
+    """The arguments of `explain`, as typed in the admin or on the command line."""
+
+    intent = _by_name(Policy.objects.filter(type=Policy.Type.INTENT, current__isnull=False), "intent")
+    actor = _by_name(User.objects.all(), "user", "username")
+    operation = forms.CharField(max_length=200, widget=forms.TextInput({"list": "operations"}))
+    arguments = ObjectInput(required=False, help_text='A JSON object, such as {"amount": 20}.')
+    resource = forms.CharField(required=False, help_text="Only git's operations need it.")
+    agent = _by_name(Agent.objects.all(), "agent", required=False, help_text="For halts and session.agent.")
+    params = ObjectInput(required=False, help_text="A JSON object, which rules read as session.params.")
+    counts = ObjectInput(required=False, help_text='What the session has done so far, such as {"refund": 1}.')
+
+    def clean_counts(self) -> dict[str, int]:
+        counts: dict[str, int] = self.cleaned_data["counts"]
+        if not all(type(count) is int and count >= 0 for count in counts.values()):
+            raise forms.ValidationError("Each count must be a whole number, 0 or more.")
+        return counts
+
+    def clean(self) -> None:
+        intent, agent = self.cleaned_data.get("intent"), self.cleaned_data.get("agent")
+        if intent and agent and intent not in (agent.intent, *agent.intents.all()):
+            self.add_error("agent", f"{agent} cannot open a session with the intent {intent}.")

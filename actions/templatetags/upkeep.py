@@ -1,0 +1,17 @@
+from django import template
+
+from actions import upkeep
+from intents.models.fields import Named
+from intents.upkeep import Concern
+
+register = template.Library()
+
+
+@register.inclusion_tag("admin/warnings.html")
+def warnings(about: Named | None = None) -> dict[str, list[tuple[Concern, str]]]:
+    found = [each for each in upkeep.concerns() if about is None or each.row == about]
+    return {"concerns": [(each, _view(each) if about is None else "") for each in found]}
+
+
+def _view(concern: Concern) -> str:
+    return f"admin:intents_{concern.row._meta.model_name}_change" if concern.row else ""
