@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from .actions import Action, Permit
-from .errors import Expired, Refused, SaysoError, Unavailable, Unknown, nonsense
+from .errors import Expired, Refused, Rejected, SaysoError, Unavailable, Unknown, nonsense
 from .waiting import blocking, pause, start
 from .wire import Trace, Wire
 
@@ -31,7 +31,9 @@ class Journey:
         *,
         claims: bool = False,
         revision: Callable[[], str] | None = None,
+        amendable: bool = True,
     ) -> None:
+        self.amendable = amendable
         self.wire, self.envelope, self.on_wait, self.revision = wire, envelope, on_wait, revision
         self.deadline = math.inf if timeout is None else time.monotonic() + timeout
         # New for every journey, so that a repeated call can never pass for the claimant.
@@ -67,6 +69,10 @@ class Journey:
             if action.replaced_by:
                 self.id = action.replaced_by
                 action = self._see(await self._ask("GET", route(self.id)))
+                if not self.amendable:
+                    raise Rejected(
+                        "amended", "This tool cannot take them by itself. Call it again with them."
+                    )
             elif action.state == "approved" and action.runner == "caller":
                 if permit := await self._claim():
                     return permit
@@ -120,7 +126,7 @@ class Journey:
 
     async def _withdraw(self) -> Action | None:
         """Leaves nothing behind that could still start. Gives the action as it then stands, if it can."""
-        self.deadline = time.monotonic() + min(WITHDRAWAL, self.wire.patience) - 1
+        self.deadline = time.monotonic() + min(WITHDRAWAL, self.wire.reply_timeout) - 1
         with suppress(SaysoError):
             if not self.seen:
                 # The submission may still be on its way. Taking its id first makes it bounce.

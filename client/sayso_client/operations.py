@@ -7,6 +7,15 @@ from .actions import Call
 from .errors import Refused, nonsense
 
 
+def with_defaults(arguments: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
+    """A local tool would fill these in after the check, where neither a rule nor a reviewer sees them."""
+    fields = schema.get("properties", {}).items()
+    defaults = {
+        name: each["default"] for name, each in fields if isinstance(each, dict) and "default" in each
+    }
+    return {**defaults, **arguments}
+
+
 @dataclass(frozen=True)
 class Operation:
     name: str

@@ -33,6 +33,8 @@ def redacted(text: str) -> str:
 def reportable(result: Any) -> Any:
     """The tool has run, so whatever it returned has to go on record."""
     try:
+        if isinstance(result, BaseException):
+            result = f"{type(result).__name__}: {result}"
         value = _storable(result, frozenset())
     except Exception as error:  # a `__str__` may raise anything
         return f"[a {type(result).__name__} that could not be written down: {type(error).__name__}]"

@@ -168,9 +168,14 @@ class Session:
         *,
         timeout: float | None = None,
         revision: Revision = None,
+        amendable: bool = True,
     ) -> Permit:
-        """Waits for the right to run a tool here. `revision` reads the target's, for a revisioned write."""
-        outcome = await self._journey(call, action_id, timeout, claims=True, revision=revision).travel()
+        """Waits for the right to run a tool here. `revision` reads the target's, for a revisioned write.
+
+        A host that cannot change its tool's arguments says `amendable=False`: an amendment then rejects.
+        """
+        journey = self._journey(call, action_id, timeout, claims=True, revision=revision, amendable=amendable)
+        outcome = await journey.travel()
         if isinstance(outcome, Permit):
             return outcome
         raise outcome.error or errors.AlreadyRan("already_ran", "It has run already.", outcome)
@@ -195,7 +200,7 @@ class Session:
         try:
             result = tool(permit.arguments)
         except Exception as error:  # not an interrupt: nobody knows how far that tool got
-            self.report(permit, f"{type(error).__name__}: {error}", failed=True)
+            self.report(permit, error, failed=True)
             raise
         self.report(permit, result)
         return result
@@ -214,7 +219,7 @@ class Session:
         try:
             result = await tool(permit.arguments)
         except Exception as error:
-            await self.areport(permit, f"{type(error).__name__}: {error}", failed=True)
+            await self.areport(permit, error, failed=True)
             raise
         await self.areport(permit, result)
         return result

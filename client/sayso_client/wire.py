@@ -17,7 +17,6 @@ from .errors import Refused, Unavailable, nonsense
 from .waiting import pause, start
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-REPLY_TIMEOUT = 15
 NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts nobody, and saves loading the CA bundle
 
 
@@ -32,6 +31,7 @@ class Wire:
     def __init__(self, url: str | None, token: str, patience: float) -> None:
         self.url = (url or os.environ.get("SAYSO_URL") or DEFAULT_URL).strip().rstrip("/")
         self.token, self.patience = token.strip(), patience
+        self.reply_timeout = min(15, max(3, patience))
         if not re.fullmatch(r"[!-~]+", self.token):  # httpx would quote a bad header in its error
             raise Refused("not_authenticated", "The token holds a space or a character that no token has.")
         try:
@@ -62,7 +62,7 @@ class Wire:
         content = None if body is None else plain.encode(body)
         params = None if hold is None else {"timeout": f"{hold:.3f}"}
         trace, delay = trace or Trace(), 0.05
-        allowed = min(REPLY_TIMEOUT, max(self.patience, 1)) + (hold or 0)
+        allowed = self.reply_timeout + (hold or 0)
         give_up = None if hold else time.monotonic() + self.patience
         while True:
             if self.http.is_closed:

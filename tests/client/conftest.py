@@ -1,8 +1,12 @@
+import asyncio
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from sayso_client import Session
+from tests.client.model import Model
+from tests.client.relay import Relay
 
 
 @pytest.fixture
@@ -17,3 +21,31 @@ def background():
     pool = ThreadPoolExecutor(64)
     yield pool.submit
     pool.shutdown(wait=False)
+
+
+@pytest.fixture(scope="session")
+def loop():
+    """An event loop on its own thread, since Playwright may hold one on the tests' thread."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    yield loop
+    loop.call_soon_threadsafe(loop.stop)
+
+
+@pytest.fixture(scope="session")
+def run(loop):
+    return lambda coroutine: asyncio.run_coroutine_threadsafe(coroutine, loop).result(120)
+
+
+@pytest.fixture
+def relay(bare_gateway):
+    relay = Relay(bare_gateway)
+    yield relay
+    relay.close()
+
+
+@pytest.fixture
+def model():
+    model = Model()
+    yield model
+    model.close()

@@ -1,0 +1,110 @@
+"""LangChain and LangGraph: middleware that puts every tool call through Sayso."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import StructuredTool
+from langgraph.types import Command
+
+from .actions import Action, Call, Permit
+from .errors import AlreadyRan, SaysoError
+from .operations import Operation, with_defaults
+from .session import Session
+from .words import amendment, describe
+
+Reply = ToolMessage | Command[Any]
+
+
+class SaysoMiddleware(AgentMiddleware):
+    """Gates the agent's own tools, and adds a tool for each operation that Sayso runs.
+
+    List it last, so that no other middleware changes a call after Sayso has seen it.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.remote = {each.name: each for each in session.operations() if each.runner == "sayso"}
+        self.tools = [_tool(operation) for operation in self.remote.values()]
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
+        try:
+            call, action_id = self._call(request)
+            if call.operation in self.remote:
+                return _message(request, self.session.perform(call, action_id))
+            permit = self.session.claim(call, action_id)
+        except SaysoError as error:
+            return _message(request, error)
+        try:
+            reply = handler(_approved(request, permit))
+        except Exception as error:
+            self.session.report(permit, error, failed=True)
+            raise
+        self.session.report(permit, _content(reply), failed=_failed(reply))
+        return _annotated(reply, permit)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Reply]]
+    ) -> Reply:
+        try:
+            call, action_id = self._call(request)
+            if call.operation in self.remote:
+                return _message(request, await self.session.aperform(call, action_id))
+            permit = await self.session.aclaim(call, action_id)
+        except SaysoError as error:
+            return _message(request, error)
+        try:
+            reply = await handler(_approved(request, permit))
+        except Exception as error:
+            await self.session.areport(permit, error, failed=True)
+            raise
+        await self.session.areport(permit, _content(reply), failed=_failed(reply))
+        return _annotated(reply, permit)
+
+    def _call(self, request: ToolCallRequest) -> tuple[Call, str]:
+        name, given = request.tool_call["name"], request.tool_call["args"]
+        if name in self.remote:
+            call = self.remote[name].call(given)
+        else:
+            call = Call(name, with_defaults(given, {"properties": request.tool.args if request.tool else {}}))
+        # A model may give every call the same id. With its message's id it is unique, and survives a resume.
+        return call, self.session.action_id(call, _message_id(request.state), request.tool_call["id"])
+
+
+def _tool(operation: Operation) -> StructuredTool:
+    """It has no function: the middleware answers for it."""
+    return StructuredTool(
+        name=operation.name, description=operation.description, args_schema=operation.schema
+    )
+
+
+def _message_id(state: Any) -> str | None:
+    if not isinstance(state, list):
+        state = state.get("messages", []) if isinstance(state, Mapping) else getattr(state, "messages", [])
+    return next((each.id for each in reversed(state) if isinstance(each, AIMessage)), None)
+
+
+def _approved(request: ToolCallRequest, permit: Permit) -> ToolCallRequest:
+    return request.override(tool_call={**request.tool_call, "args": dict(permit.arguments)})
+
+
+def _message(request: ToolCallRequest, outcome: Action | SaysoError) -> ToolMessage:
+    call = request.tool_call
+    status = "success" if isinstance(outcome, Action | AlreadyRan) else "error"
+    return ToolMessage(describe(outcome), name=call["name"], tool_call_id=call["id"], status=status)
+
+
+def _content(reply: Reply) -> Any:
+    return reply.content if isinstance(reply, ToolMessage) else reply
+
+
+def _failed(reply: Reply) -> bool:
+    return isinstance(reply, ToolMessage) and reply.status == "error"
+
+
+def _annotated(reply: Reply, permit: Permit) -> Reply:
+    if permit.amended and isinstance(reply, ToolMessage):
+        note, content = amendment(permit.action), reply.content
+        reply.content = f"{note}\n{content}" if isinstance(content, str) else [note, *content]
+    return reply

@@ -1,0 +1,190 @@
+"""What every adapter must do, against a real gateway. drivers/base.py says how to add one."""
+
+import json
+
+import pytest
+from django.contrib.auth.models import User
+
+from actions import decisions
+from actions.models import Action
+from tests.client.drivers import langchain, openai_agents, plain
+from tests.harness.target import DROP
+from tests.harness.waiting import eventually
+
+DRIVERS = [
+    plain.Decorator,
+    plain.AsyncCall,
+    langchain.LangChain,
+    langchain.LangChainAsync,
+    langchain.LangChainRemote,
+    openai_agents.OpenAIAgents,
+    openai_agents.OpenAIAgentsRemote,
+]
+
+CONFIG = """
+users: [{{name: ana}}, {{name: ben, groups: [leads]}}]
+connections: [{{name: bank, type: http, url: "{bank}"}}]
+operations:
+  - name: {operation}
+    description: Pay a supplier
+    {runner}
+    arguments:
+      properties: {{payee: {{type: string}}, amount: {{type: integer}}}}
+      required: [payee, amount]
+permissions: [{{name: paying, user: ana, operations: [{operation}], resources: ["**"]}}]
+policies:
+  - name: paying
+    type: intent
+    reviewers: leads
+    ask_timeout: {ask_timeout}
+    verdicts:
+      {operation}:
+        - {{when: "args.amount > 1000", verdict: DENY, reason: Too much for an agent}}
+        - {{when: "args.amount > 100", verdict: ASK}}
+        - {{verdict: ALLOW}}
+agents: [{{name: pricer, intent: paying}}]
+"""
+SMALL, LARGE, HUGE = ({"payee": "acme", "amount": amount} for amount in (5, 500, 5000))
+
+
+@pytest.fixture(params=DRIVERS, ids=lambda driver: driver.__name__)
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def start(kind, request, bare_gateway, relay, shop):
+    def start(patience=30, ask_timeout=3600):
+        runner = "connection: bank\n    request: POST /" if kind.runner == "sayso" else ""
+        bare_gateway.apply(
+            CONFIG.format(bank=shop.url, operation=kind.operation, runner=runner, ask_timeout=ask_timeout)
+        )
+        shop.replies += [(200, {"receipt": f"R-{number}"}) for number in (1, 2, 3)]
+        agent = kind(request, relay.url, bare_gateway.session().token, patience, shop.url)
+        agent.start()
+        return agent
+
+    return start
+
+
+@pytest.fixture
+def paid(shop):
+    return lambda: [json.loads(request.body) for request in shop.received]
+
+
+@pytest.fixture
+def ben(bare_gateway):
+    return lambda: bare_gateway.person("ben")
+
+
+def states():
+    return sorted(Action.objects.values_list("state", flat=True))
+
+
+def test_an_allowed_call_runs_once_and_the_model_gets_its_result(start, paid):
+    [told] = start().turn(SMALL)
+    assert "R-1" in told
+    assert paid() == [SMALL]
+    eventually(lambda: states() == ["succeeded"])
+
+
+def test_a_denied_call_does_not_run_and_the_model_is_told_why(start, paid):
+    agent = start()
+    [told] = agent.turn(HUGE)
+    assert "Denied" in told
+    assert "Too much for an agent" in told
+    assert agent.token not in told
+    assert paid() == []
+
+
+def test_a_call_that_needs_approval_runs_only_after_it(start, paid, ben, background):
+    turn = background(start().turn, LARGE)
+    [card] = eventually(ben().cards)
+    assert paid() == []
+    ben().approve(card)
+    assert "R-1" in turn.result(60)[0]
+    assert paid() == [LARGE]
+
+
+def test_a_rejected_call_does_not_run_and_the_model_gets_the_comment(start, paid, ben, background):
+    turn = background(start().turn, LARGE)
+    ben().reject(eventually(ben().cards)[0], comment="They were paid on Monday")
+    [told] = turn.result(60)
+    assert "Rejected" in told
+    assert "They were paid on Monday" in told
+    assert paid() == []
+
+
+def test_a_call_that_nobody_decides_expires(start, paid):
+    [told] = start(ask_timeout=1).turn(LARGE)
+    assert "Expired" in told
+    assert paid() == []
+
+
+def test_an_amended_call_never_runs_with_the_old_arguments(kind, start, paid, ben, background):
+    turn = background(start().turn, LARGE)
+    eventually(ben().cards)
+    action, amended = Action.objects.get(), {**LARGE, "amount": 321}
+    decisions.amend(action, User.objects.get(username="ben"), action.digest, amended)
+    if kind.amends:
+        ben().approve(ben().cards()[0])
+    [told] = turn.result(60)
+    assert paid() == ([amended] if kind.amends else [])
+    assert ("R-1" if kind.amends else "321") in told
+    eventually(lambda: states() == (["rejected", "succeeded"] if kind.amends else ["cancelled", "rejected"]))
+
+
+def test_nothing_runs_while_the_gateway_is_down(start, paid, relay):
+    agent = start(patience=0.2)
+    relay.close()
+    [told] = agent.turn(SMALL)
+    assert "Denied" in told
+    assert "cannot be reached" in told
+    assert paid() == []
+
+
+def test_nothing_runs_when_the_gateway_answers_nonsense(start, paid, relay):
+    agent = start()
+    relay.spoil = lambda request, forward: (200, {"state": "executing", "claimed": True})
+    [told] = agent.turn(SMALL)
+    assert "makes no sense" in told
+    assert paid() == []
+
+
+def test_two_calls_in_parallel_each_get_their_own_decision(start, paid, ben, background):
+    other = {"payee": "bolt", "amount": 600}
+    turn = background(start().turn, LARGE, other)
+    eventually(lambda: len(ben().cards()) == 2)
+    for action in Action.objects.all():
+        decide = ben().approve if action.envelope["arguments"] == other else ben().reject
+        decide({"reviewUrl": action.review_url, "digest": action.digest})
+    first, second = turn.result(60)
+    assert "Rejected" in first
+    assert "R-1" in second
+    assert paid() == [other]
+
+
+def test_a_retry_after_a_lost_reply_has_one_effect(start, paid, relay):
+    agent = start()
+    relay.once("/actions", lambda request, forward: forward() and DROP)
+    assert "R-1" in agent.turn(SMALL)[0]
+    assert paid() == [SMALL]
+    eventually(lambda: states() == ["succeeded"])
+
+
+def test_a_new_call_runs_even_if_it_looks_like_the_last(start, paid):
+    agent = start()
+    assert "R-1" in agent.turn(SMALL)[0]
+    assert "R-2" in agent.turn(SMALL)[0]
+    assert paid() == [SMALL, SMALL]
+
+
+@pytest.mark.parametrize(
+    "kind", [each for each in DRIVERS if hasattr(each, "replay")], ids=lambda driver: driver.__name__
+)
+def test_a_resumed_run_repeats_no_call_that_had_finished(start, paid):
+    other = {"payee": "bolt", "amount": 6}
+    told = start().replay(SMALL, other)
+    assert paid() in ([SMALL, other], [other, SMALL])
+    assert all("R-1" in text or "R-2" in text for text in told)
+    assert len(told) == 2
