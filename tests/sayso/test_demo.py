@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
 from tests.harness.demo import Terminal, sign_in
 from tests.harness.processes import ROOT
@@ -52,22 +53,35 @@ class Demo(Terminal):
         assert not list(self.temporary.iterdir())
 
 
-def test_the_story_ends_in_one_commit_that_names_its_approver_and_leaves_nothing_behind(tmp_path):
+@pytest.fixture
+def page(chromium):
+    with chromium.new_context() as context:
+        yield context.new_page()
+
+
+def test_the_story_ends_in_one_commit_that_names_its_approver_and_leaves_nothing_behind(tmp_path, page):
+    def approve(prompt, shown):
+        page.goto(demo.says(rf"{prompt}[^:]*: (http\S+) ")[1])
+        expect(page.locator("main")).to_contain_text(shown)
+        assert demo.git("rev-list", "--count", "main") == "1\n"
+        page.get_by_role("button", name="Approve").click()
+
     real = {
         "SAYSO_DATA_DIR": str(tmp_path / "real"),
         "DATABASE_URL": f"sqlite:///{tmp_path}/real.sqlite3",
         "REDIS_URL": f"unix://{tmp_path}/redis.sock",
     }
     with Demo(tmp_path, "--port", "0", **real) as demo:
-        visitor = demo.visitor()
-        demo.says(r"grant_table_access\. sayso DENIED \(outside_intent\)")
-        dashboard = demo.card(visitor)
+        page.goto(demo.value("Sign in"))
+        page.get_by_label("Username").fill(demo.value("Username"))
+        page.get_by_label("Password").fill(demo.value("Password"))
+        page.get_by_role("button", name="Sign in").click()
+        page.wait_for_url(demo.value("Sign in"))
+        demo.says(r"grant_table_access\. sayso DENIED \(outside_intent\).* update_dashboard waits")
         assert "No check has run yet" in demo.warehouse()
-        visitor.approve(dashboard)
-        visitor.approve(demo.card(visitor))
-        patch = demo.card(visitor)
-        assert demo.git("rev-list", "--count", "main") == "1\n"
-        visitor.approve(patch)
+        approve("update_dashboard waits", "5 orders checked")
+        approve("the intent fix-a-bug", "Fix the shop's discounts")
+        approve("propose_patch waits", "// 100")
         demo.says("end of the story")
 
         assert "5 orders checked: 1 with no email address" in demo.warehouse()
@@ -75,7 +89,8 @@ def test_the_story_ends_in_one_commit_that_names_its_approver_and_leaves_nothing
         assert demo.git("rev-list", "--count", "main") == "2\n"
         assert "Approved-by: visitor" in demo.git("log", "-1")
         assert "percent // 100" in demo.git("show", "main:prices.py")
-        assert visitor.http.get("/admin/").status_code == 200
+        page.goto(demo.value("Admin"))
+        expect(page.get_by_role("link", name="Policies").first).to_be_visible()
         demo.ends_cleanly_on(signal.SIGINT)
     assert {path.name for path in tmp_path.iterdir()} == {"terminal.log", "tmp"}
 
