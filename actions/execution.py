@@ -13,7 +13,7 @@ from audit.kinds import Kind
 from audit.record import SAYSO
 from intents.engine.reasons import Code, Reason
 
-from . import checks, claims, results, submit, targets
+from . import checks, claims, outages, results, submit, targets
 from .executors.git.executor import GitExecutor
 from .executors.http import HttpExecutor
 from .executors.protocol import Executor, Job, Outcome, Refused, Succeeded, Uncertain, Unreached
@@ -70,7 +70,7 @@ def _execute(action: Action) -> None:
         claims.begin(action, claim_id, job.target.timeout + settings.LEASE_GRACE)
     close_old_connections()  # a slow target must not keep one of the pool's
     outcome = _look(job, action, refusal) if refusal else _missing_credential(action) or _run(job, action)
-    _finish(action, claim_id, job, outcome)
+    outages.outlast(_finish, action, claim_id, job, outcome)
 
 
 def _run(job: Job, action: Action) -> Outcome:
@@ -163,5 +163,5 @@ def _job(action: Action, claim_id: str) -> Job:
         approvers=tuple(approvals.values_list("person__username", flat=True)),
         submitted_at=action.created_at,
         receipt=action.receipt,
-        announce=partial(_announce, action.pk, claim_id),
+        announce=partial(outages.outlast, _announce, action.pk, claim_id),
     )

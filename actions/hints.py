@@ -21,7 +21,7 @@ _lock = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
 
 
-def use_loop(loop: asyncio.AbstractEventLoop) -> None:
+def use_loop(loop: asyncio.AbstractEventLoop | None) -> None:
     """The in-memory layer is not thread-safe, so a server has every hint sent from its own loop."""
     global _loop
     _loop = loop

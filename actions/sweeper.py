@@ -2,17 +2,21 @@
 
 import logging
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
+from uuid import UUID
 
 from django.conf import settings
-from django.db import close_old_connections
+from django.db import OperationalError, close_old_connections
 from django.dispatch import Signal
 from django.utils import timezone
+from psycopg.errors import LockNotAvailable
 
 from intents import sessions
 from intents.models import Session
 
-from . import claims, escalation, tasks
+from . import claims, escalation, lanes
 from .models import Action
 from .states import UNSTARTED
 from .transitions import expire_if_due, locked
@@ -35,13 +39,34 @@ def run(stopping: threading.Event) -> None:
 
 def sweep() -> None:
     now = timezone.now()
-    for session in Session.objects.filter(state__in=Session.LIVE, expires_at__lte=now)[:BATCH]:
-        sessions.expire_if_due(session)
-    for action in Action.objects.filter(due_at__lte=now).order_by("due_at").only("session")[:BATCH]:
-        _take_up(action)
+    locked_out: set[UUID] = set()
+    # In no order, so that rows that always fail cannot fill every batch.
+    for session in Session.objects.filter(state__in=Session.LIVE, expires_at__lte=now).order_by("?")[:BATCH]:
+        with _contained(session, locked_out):
+            sessions.expire_if_due(session)
+    due = Action.objects.filter(due_at__lte=now).order_by("?").only("session", "uuid")
+    for action in sorted(due[:BATCH], key=lambda action: action.pk):
+        if action.session_id not in locked_out:
+            with _contained(action, locked_out):
+                _take_up(action)
     for action in escalation.due()[:BATCH]:
-        escalation.escalate(action)
+        if action.session_id not in locked_out:
+            with _contained(action, locked_out):
+                escalation.escalate(action)
     swept.send_robust(None)
+
+
+@contextmanager
+def _contained(row: Action | Session, locked_out: set[UUID]) -> Iterator[None]:
+    """One row's fault stops no other row. The database's own ends the round."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error.__cause__, LockNotAvailable):
+            locked_out.add(row.session_id if isinstance(row, Action) else row.pk)
+        elif isinstance(error, OperationalError):
+            raise
+        log.exception("Could not sweep %s", row.subject)
 
 
 def _take_up(action: Action) -> None:
@@ -56,4 +81,4 @@ def _take_up(action: Action) -> None:
         again = now + timedelta(seconds=settings.REQUEUE_AFTER)
         action.due_at = min(again, action.expires_at) if action.state in UNSTARTED else again
         action.save(update_fields=["due_at"])
-    tasks.queue(action)
+    lanes.offer(action.pk, action.connection)  # not through the broker, which may be what has failed

@@ -2,28 +2,31 @@
 
 import logging
 import threading
-from collections import Counter, defaultdict
+from contextlib import suppress
+from functools import cache
+from queue import Full, Queue
 
 from celery import shared_task
-from django.conf import settings
-from django.db import close_old_connections
 
-from . import execution
+from . import lanes
 from .models import Action
 from .transitions import needs_worker
 
 log = logging.getLogger(__name__)
 
-_lock = threading.Lock()
-_running: Counter[str] = Counter()
-_waiting: defaultdict[str, dict[int, None]] = defaultdict(dict)  # in order, and each action once
+_outbox: Queue[tuple[int, str]] = Queue(10_000)
+
+
+@shared_task(ignore_result=True)
+def advance(pk: int, connection: str) -> None:
+    lanes.offer(pk, connection)
 
 
 def queue(action: Action) -> None:
-    try:
-        advance.apply_async((action.pk, action.connection), retry=False)
-    except Exception as error:
-        log.warning("Could not queue %s, so the sweeper will: %s", action.subject, type(error).__name__)
+    """Returns at once: a thread of its own talks to the broker, so that one that hangs delays no reply."""
+    _start_sending()
+    with suppress(Full):
+        _outbox.put_nowait((action.pk, action.connection))
 
 
 def queue_if_ready(action: Action, **_: object) -> None:
@@ -31,28 +34,15 @@ def queue_if_ready(action: Action, **_: object) -> None:
         queue(action)
 
 
-@shared_task(ignore_result=True)
-def advance(pk: int, connection: str) -> None:
-    """A connection gets only a few of a worker's threads, so that a slow one cannot hold up the rest."""
-    with _lock:
-        _waiting[connection][pk] = None
-        if _running[connection] >= settings.THREADS_PER_CONNECTION:
-            return
-        _running[connection] += 1
-    while (following := _next(connection)) is not None:
+@cache
+def _start_sending() -> None:
+    threading.Thread(target=_send, name="outbox", daemon=True).start()
+
+
+def _send() -> None:
+    while True:
+        pk, connection = _outbox.get()
         try:
-            execution.advance(following)
-        except Exception:
-            log.exception("Could not advance action %s; the sweeper will take it up", following)
-        finally:
-            close_old_connections()
-
-
-def _next(connection: str) -> int | None:
-    with _lock:
-        pk = next(iter(_waiting[connection]), None)
-        if pk is None:
-            _running[connection] -= 1
-        else:
-            del _waiting[connection][pk]
-        return pk
+            advance.apply_async((pk, connection), retry=False)
+        except Exception as error:
+            log.warning("Could not queue action %s; the sweeper will find it: %s", pk, type(error).__name__)

@@ -46,6 +46,8 @@ def saved(row: Named, who: str) -> None:
 
 @transaction.atomic
 def delete(row: Named, who: str) -> None:
+    # The row before what hangs on it, as `open_session` locks an agent before its token.
+    type(row)._default_manager.select_for_update(no_key=True).filter(pk=row.pk).first()
     record(Kind.CONFIG_DELETED, who, _subject(row), entry=entry_of(row))
     row.delete()
 

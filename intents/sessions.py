@@ -44,7 +44,9 @@ def open_session(
     """Gives the session, and whether it is new."""
     # The agent's row makes two opens of one key take turns; the token's lets no session slip past `revoke`.
     agent = Agent.objects.select_for_update(no_key=True).filter(pk=token.agent_id).first()
-    if not agent or not AgentToken.objects.select_for_update().filter(pk=token.pk, revoked_at=None).first():
+    # `no_key`, or they would deadlock with whoever closes a session: its commit checks the foreign keys.
+    unrevoked = AgentToken.objects.select_for_update(no_key=True).filter(pk=token.pk, revoked_at=None)
+    if not agent or not unrevoked.first():
         raise Problem(401, "not_authenticated", "The agent token has been revoked.")
     policy = _choose(agent, intent)
     assert policy.current  # noqa: S101

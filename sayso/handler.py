@@ -17,6 +17,8 @@ from actions.api.views import Unfinished
 Scope = dict[str, Any]
 Reply = tuple[HttpResponseBase, bytes]
 
+draining = asyncio.Event()  # the server is about to stop, so no long-poll is held any longer
+
 
 class Handler(BaseHandler):
     def __init__(self) -> None:
@@ -37,11 +39,15 @@ class Handler(BaseHandler):
         if isinstance(response, Unfinished) and response.seconds > 0:
             holding = asyncio.create_task(self.hold(scope, response))
             leaving = asyncio.create_task(receive())
-            leaving.add_done_callback(lambda _: holding.cancel())
+            rivals = [holding, leaving, asyncio.create_task(draining.wait())]
             try:
-                response, content = await holding
+                done, _ = await asyncio.wait(rivals, return_when=asyncio.FIRST_COMPLETED)
             finally:
-                leaving.cancel()
+                for rival in rivals:
+                    rival.cancel()
+            if leaving in done:
+                return
+            response, content = await (holding if holding in done else self.look_again(scope))
         headers = [
             *response.items(),
             *(("Set-Cookie", each.OutputString()) for each in response.cookies.values()),
@@ -56,9 +62,12 @@ class Handler(BaseHandler):
         async with hints.subscription(first.topic) as sleep:
             while True:
                 await sleep(deadline - clock())
-                response, content = await self.respond({**scope, "held": True}, b"")
+                response, content = await self.look_again(scope)
                 if not isinstance(response, Unfinished) or clock() >= deadline:
                     return response, content
+
+    async def look_again(self, scope: Scope) -> Reply:
+        return await self.respond({**scope, "held": True}, b"")
 
     async def respond(self, scope: Scope, body: bytes) -> Reply:
         pool = self.agents if scope["path"].startswith(("/api/v1/action", "/api/v1/session")) else self.people
@@ -68,7 +77,8 @@ class Handler(BaseHandler):
         signals.request_started.send(type(self), scope=scope)
         try:
             # Daphne would take a root path from a request header.
-            request = ASGIRequest({**scope, "root_path": ""}, BytesIO(body))
+            scheme = "https" if settings.BEHIND_TLS else "http"
+            request = ASGIRequest({**scope, "root_path": "", "scheme": scheme}, BytesIO(body))
         except (UnicodeDecodeError, ValueError):
             response: HttpResponseBase = HttpResponseBadRequest("The URL or a header cannot be read.")
         else:

@@ -1,21 +1,27 @@
-"""Daphne, with a limit on request bodies that holds before they are taken in."""
+"""Daphne, with a limit on request bodies that holds before they are taken in, and a gentle stop."""
 
+import asyncio
 import gc
 import ipaddress
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
+from weakref import WeakSet
 
 from daphne import server  # installs Twisted's asyncio reactor, so it comes before any other Twisted import
 from daphne.http_protocol import WebRequest
 from django.conf import settings
 from django.core.management import CommandError
+from twisted.internet.defer import Deferred
 
 from actions import hints
 from actions.api.problems import problem
 
 from .asgi import application
+from .handler import draining
 
 LINGER = 5  # seconds for a refused client to read the answer; closing at once would reset it away
+DRAIN = 20  # seconds for the requests in flight to finish
 
 
 class LimitedRequest(WebRequest):  # type: ignore[misc]
@@ -52,6 +58,7 @@ class Server(server.Server):  # type: ignore[misc]
     def __init__(self, host: str, port: int, on_ready: Callable[[str], None]) -> None:
         self.host, self.on_ready = host, on_ready
         self.failure = ""
+        self.channels: WeakSet[Any] = WeakSet()
         interface = host.strip("[]").replace(":", r"\:")
         super().__init__(
             application,
@@ -67,11 +74,13 @@ class Server(server.Server):  # type: ignore[misc]
         def build_limited(address: Any) -> Any:
             protocol = build(address)
             protocol.requestFactory = LimitedRequest
+            self.channels.add(protocol)
             return protocol
 
         self.http_factory.buildProtocol = build_limited
 
     def listen_success(self, port: Any) -> None:
+        self.port = port
         host = ipaddress.ip_address(port.getHost().host)
         name = "127.0.0.1" if host.is_unspecified else f"[{host}]" if host.version == 6 else str(host)
         settings.ALLOWED_HOSTS.append(name)
@@ -83,6 +92,29 @@ class Server(server.Server):  # type: ignore[misc]
         self.failure = failure.getErrorMessage()
         self.stop()
 
+    def kill_all_applications(self) -> Deferred[None]:
+        """Daphne's step before the reactor stops. Its own would cut off every request."""
+        return Deferred.fromFuture(server.twisted_loop.create_task(self.drain()))
+
+    async def drain(self) -> None:
+        self.port.stopListening()
+        draining.set()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(DRAIN):
+                while self.hang_up_on_the_idle():
+                    await asyncio.sleep(0.02)
+                running = [each.get("application_instance") for each in self.connections.values()]
+                await asyncio.gather(*filter(None, running), return_exceptions=True)
+
+    def hang_up_on_the_idle(self) -> bool:
+        """Says whether any connection is still open. What has been written to one is sent first."""
+        still_open = [each for each in self.channels if each.transport and each.transport.connected]
+        for channel in still_open:
+            websocket = channel.transport.protocol is not channel
+            if websocket or not channel.requests:
+                channel.transport.loseConnection()
+        return bool(still_open)
+
 
 def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
     """Runs until SIGTERM or Ctrl-C. `on_ready` gets the address, on the server's own thread."""
@@ -90,5 +122,6 @@ def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
     daphne = Server(host, port, on_ready)
     gc.freeze()  # what was loaded at start-up would lengthen every full collection
     daphne.run()
+    hints.use_loop(None)
     if daphne.failure:
         raise CommandError(f"{daphne.failure} Choose another with --host or --port.")

@@ -1,5 +1,6 @@
 """Everything that an operator can set comes from the environment."""
 
+import ssl
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -26,13 +27,24 @@ if PUBLIC_URL:
     public = urlsplit(PUBLIC_URL)
     if public.scheme not in ("http", "https") or not public.hostname or public.path:
         raise ImproperlyConfigured("SAYSO_PUBLIC_URL must look like https://sayso.example.com, with no path.")
-    ALLOWED_HOSTS.append(public.hostname)
+    ALLOWED_HOSTS.append(f"[{public.hostname}]" if ":" in public.hostname else public.hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = public.scheme == "https"
+# Behind a TLS proxy every request counts as secure, unless the proxy says that it came over plain HTTP.
+BEHIND_TLS = urlsplit(PUBLIC_URL).scheme == "https"
+if BEHIND_TLS:
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_HOST = public.netloc
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    # HSTS for subdomains, and preloading, bind hosts that are not Sayso's. The domain's owner decides.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
+DATABASE_URL = env.str("DATABASE_URL", "")
+if DATABASE_URL and not DATABASE_URL.startswith(("postgres://", "postgresql://", "sqlite:///")):
+    raise ImproperlyConfigured("DATABASE_URL must look like postgres://USER:PASSWORD@HOST/NAME.")
 DATABASES: dict[str, dict[str, Any]] = {
-    "default": env.db_url_config(env.str("DATABASE_URL"))
-    if env.str("DATABASE_URL", "")
+    "default": env.db_url_config(DATABASE_URL)
+    if DATABASE_URL
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "sayso.sqlite3"}
 }
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
@@ -44,15 +56,38 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     }
     API_THREADS = 2  # more would only queue for the one write lock
 else:
-    DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 2, "max_size": 16, "timeout": 10}
+    lock_ms = round(env.float("SAYSO_LOCK_TIMEOUT", 10) * 1000)
+    given = DATABASES["default"].get("OPTIONS", {})
+    DATABASES["default"]["ENGINE"] = "sayso.postgresql"
+    DATABASES["default"]["OPTIONS"] = {
+        "connect_timeout": 5,
+        "keepalives_idle": 10,
+        "tcp_user_timeout": 30_000,
+        **given,
+        # A process that freezes loses its locks. Its other threads give up first, or each would inherit one.
+        "options": f"-c lock_timeout={lock_ms} -c idle_in_transaction_session_timeout={lock_ms * 3 // 2} "
+        + given.get("options", ""),
+        # Giving up on a reconnection soon keeps its back-off short: the next request starts another.
+        "pool": {"min_size": 2, "max_size": 16, "timeout": 10, "reconnect_timeout": 3},
+    }
     API_THREADS = 8
 PAGE_THREADS = 4
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 REDIS_URL = env.str("REDIS_URL", "")
+if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
+    raise ImproperlyConfigured("REDIS_URL must look like redis://:PASSWORD@HOST:6379/0 (or rediss://).")
 CELERY_BROKER_URL = REDIS_URL or "memory://localhost"  # with no host, Celery warns at every start
-CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = {} if REDIS_URL else {"polling_interval": 0.01}
-CELERY_WORKER_PREFETCH_MULTIPLIER = 1 if REDIS_URL else 0
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (
+    {"ack_emulation": False, "socket_timeout": 5, "socket_connect_timeout": 5, "socket_keepalive": True}
+    if REDIS_URL
+    else {"polling_interval": 0.01}
+)
+if REDIS_URL.startswith("rediss://"):
+    CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED}  # Celery's default is to check nothing
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CHANNEL_ERROR_RETRY = True
+CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CHANNEL_LAYERS = {

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Any
 
-from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.utils import OpenApiResponse
 from rest_framework import exceptions, serializers
 
+from actions.outages import OUTAGES
 from intents.problems import Problem
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def handle(error: Exception, context: object) -> JsonResponse | None:
         return problem(404, "not_found", "There is no such thing, or it is not yours to see.")
     if isinstance(error, exceptions.ValidationError):
         return problem(400, "invalid_request", " ".join(_faults(error.detail)))
-    if isinstance(error, OperationalError | InterfaceError):
+    if isinstance(error, OUTAGES):
         log.error("The database is unavailable: %s", error)
         response = problem(503, "unavailable", "The database is unavailable. Send the same request again.")
         response["Retry-After"] = "1"

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import tempfile
 from pathlib import Path
+from uuid import uuid4
 
 import psycopg
 import redis
@@ -92,8 +93,9 @@ class Postgres(Service):
             return False
         return True
 
-    def create(self, name):
+    def create(self):
         """Gives the URL of a new, empty database."""
+        name = f"test_{uuid4().hex}"
         with psycopg.connect(self.url, autocommit=True) as connection:
             connection.execute(f'CREATE DATABASE "{name}"')
         return f"{self.url.rpartition('/')[0]}/{name}"

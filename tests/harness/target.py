@@ -27,6 +27,7 @@ class Target(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.received = []
         self.replies = []
+        self.default = (200, {"ok": True})
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def hold(self, reply=(200, {"ok": True})):
@@ -44,7 +45,7 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         request = Received(self.command, self.path, self.headers, body)
-        reply = self.server.replies.pop(0) if self.server.replies else (200, {"ok": True})
+        reply = self.server.replies.pop(0) if self.server.replies else self.server.default
         self.server.received.append(request)
         reply = reply(request) if callable(reply) else reply
         if reply is DROP:

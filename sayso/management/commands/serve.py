@@ -1,3 +1,4 @@
+import os
 from argparse import ArgumentParser
 from contextlib import nullcontext
 from typing import Any
@@ -26,6 +27,13 @@ class Command(DatabaseCommand):
 
     def ready(self, address: str) -> None:
         self.stdout.write(f"Sayso is listening on {address}")
+        if settings.REDIS_URL:
+            self.stdout.write("REDIS_URL is set, so approved actions wait for a `sayso worker`.")
+        if settings.DATABASE_URL and not os.environ.get("SAYSO_SECRET_KEY"):
+            self.stdout.write(
+                f"The secret key is the one in {settings.DATA_DIR}. If Sayso runs on other hosts too, give "
+                "them all one SAYSO_SECRET_KEY, or each will refuse the others' tokens and logins."
+            )
         if self.first_run:
             self.stdout.write(
                 "There is no admin yet. In another terminal, with the same folder and environment, run\n"

@@ -1,0 +1,79 @@
+"""Sayso processes on a database and a data folder of their own, for tests that kill them."""
+
+import json
+import subprocess
+import sys
+
+from tests.harness.gateway import Gateway
+from tests.harness.processes import Sayso, environment
+
+# One process applies the file, issues a token for every user and agent, and signs every user in.
+PROVISION = """
+import json
+from django.contrib.auth.models import User
+from django.core.management import call_command
+from django.test import Client
+from intents import tokens
+from intents.models import Agent
+
+call_command("apply", {file!r})
+secrets = {{}}
+for user in User.objects.all():
+    client = Client()
+    client.force_login(user)
+    secrets[user.username] = client.cookies["sessionid"].value
+    for agent in Agent.objects.all():
+        secrets[f"{{agent}}/{{user}}"] = tokens.issue(agent, user, "shell:test")[1]
+print(json.dumps(secrets))
+"""
+
+
+class Cluster(Gateway):
+    def __init__(self, folder, **env):
+        super().__init__(None, folder)
+        self.env = {"SAYSO_DATA_DIR": str(folder / "data"), "DATABASE_URL": "", "REDIS_URL": "", **env}
+        self.processes = []
+
+    def run(self, *arguments, **env):
+        command = [sys.executable, "-m", "sayso", *map(str, arguments)]
+        return subprocess.run(command, env=environment(**self.env | env), capture_output=True, text=True)
+
+    def provision(self, text):
+        file = self.folder / "config.yaml"
+        file.write_text(text)
+        done = self.run("shell", "-c", PROVISION.format(file=str(file)))
+        assert done.returncode == 0, done.stderr
+        self.secrets = json.loads(done.stdout.splitlines()[-1])
+
+    def start(self, *arguments, **env):
+        self.processes.append(Sayso(*arguments, **self.env | env))
+        return self.processes[-1]
+
+    def web(self, **env):
+        """Starts a web process, and points every client at it."""
+        web = self.start("serve", "--port", 0, **env)
+        self.url = web.url
+        for client in self.clients:
+            client.base_url = self.url
+        return web
+
+    def worker(self, **env):
+        worker = self.start("worker", **env)
+        worker.says("worker is running")
+        return worker
+
+    def token(self, agent="pricer", actor="ana"):
+        return self.secrets[f"{agent}/{actor}"]
+
+    def cookies(self, name):
+        return {"sessionid": self.secrets[name], "csrftoken": "c" * 32}
+
+    def close(self):
+        super().close()
+        for each in self.processes:
+            kill(each)
+
+
+def kill(sayso):
+    sayso.process.kill()
+    sayso.process.wait()

@@ -1,0 +1,88 @@
+"""What the fault run asks for. The seed fixes every action and the order of the faults, not the timing."""
+
+import json
+from dataclasses import dataclass, field
+from random import Random
+
+LANES = 12  # agents that work at once, each with its own actor and its own reviewer
+OPERATIONS = {"charge": 45, "store": 20, "look": 10, "by_host": 25}
+FATES = {
+    "allowed": 30,
+    "approved": 44,
+    "forbidden": 3,  # policy denies it
+    "rejected": 6,
+    "contested": 3,  # one reviewer approves while another rejects
+    "cancelled": 4,  # just after its approval, in a race with the claim
+    "ignored": 2,  # nobody decides, so it has to expire
+    "session_ended": 2,  # before the approval
+    "permission_revoked": 3,  # before the approval
+    "approver_revoked": 3,  # between the approval and the host's claim
+}
+# What the target, or for `by_host` the agent's host, does with the first delivery.
+ANSWERS = {"ok": 88, "slow": 7, "refuse": 3, "drop": 1, "crash_after": 0.5, "crash_before": 0.5}
+
+
+@dataclass
+class Entry:
+    """One planned action, and then everything that Sayso acknowledged about it."""
+
+    id: str
+    operation: str
+    fate: str
+    answer: str
+    digest: str = ""
+    approval_sent_at: float | None = None
+    decisions: set[str] = field(default_factory=set)
+    states: set[str] = field(default_factory=set)
+
+    @property
+    def arguments(self):
+        verdict = {"allowed": "allow", "forbidden": "deny"}.get(self.fate, "ask")
+        return {"id": self.id, "verdict": verdict, "answer": self.answer}
+
+
+def entries(seed, count):
+    random = Random(seed)
+
+    def pick(weights):
+        return random.choices(list(weights), list(weights.values()))[0]
+
+    for number in range(count):
+        fate = pick(FATES)
+        operation = "by_host" if fate == "approver_revoked" else pick(OPERATIONS)
+        yield Entry(f"a{number}", operation, fate, pick(ANSWERS))
+
+
+def configuration(target_url, timeout):
+    words = {name: {"type": "string"} for name in ("id", "verdict", "answer")}
+    rules = [
+        {"when": "args.verdict == 'allow'", "verdict": "ALLOW"},
+        {"when": "args.verdict == 'ask'", "verdict": "ASK"},
+    ]
+    operations = [
+        {"name": "charge", "connection": "bank", "request": "POST /charge"},
+        {"name": "store", "connection": "depot", "request": "PUT /store", "idempotent": True},
+        {"name": "look", "connection": "depot", "request": "GET /look", "effect": "read"},
+        {"name": "by_host"},
+    ]
+    shared = {"resource": "things/{id}", "arguments": {"properties": words, "required": list(words)}}
+    intent = {"name": "work", "type": "intent", "reviewers": "leads", "ask_timeout": "8h"}
+    return json.dumps(
+        {
+            "users": [
+                *({"name": f"actor{lane}", "groups": ["staff"]} for lane in range(LANES)),
+                *({"name": f"lead{lane}", "groups": ["leads"]} for lane in range(LANES)),
+                {"name": "rival", "groups": ["leads"]},
+            ],
+            "connections": [
+                {"name": name, "type": "http", "url": target_url, "timeout": f"{timeout}s"}
+                for name in ("bank", "depot")
+            ],
+            "operations": [each | shared for each in operations],
+            "permissions": [
+                {"name": "work", "group": "staff", "operations": list(OPERATIONS), "resources": ["things/*"]}
+            ],
+            "policies": [intent | {"verdicts": dict.fromkeys(OPERATIONS, rules)}],
+            "agents": [{"name": "worker", "intent": "work"}],
+        }
+    )

@@ -1,0 +1,166 @@
+"""The fault run: two web processes and two workers carry seeded traffic while their parts are killed."""
+
+import signal
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count, islice
+from queue import Queue
+from random import Random
+
+import psycopg
+from psycopg.rows import dict_row
+
+from tests.faults import checker, plan
+from tests.faults.cluster import Cluster, kill
+from tests.faults.lane import PATIENCE, UNSETTLED, Lane
+from tests.faults.ledger import Ledger
+from tests.harness.waiting import eventually
+
+FAULTS = [
+    "kill_worker",
+    "freeze_worker",
+    "kill_web",
+    "flush_redis",
+    "restart_redis",
+    "freeze_redis",
+    "crash_postgres",
+]
+GRACE = 1
+
+
+class Run:
+    def __init__(self, folder, postgres, redis, seed, timeout, **env):
+        """`timeout` is that of the target's connections. The other clocks are shortened to match it."""
+        self.postgres, self.redis, self.seed, self.timeout = postgres, redis, seed, timeout
+        self.random, self.ledger = Random(seed), Ledger()
+        self.replies, self.faults, self.lock = Counter(), Counter(), threading.Lock()
+        self.cluster = Cluster(
+            folder,
+            DATABASE_URL=postgres.create(),
+            REDIS_URL=redis.url,
+            SAYSO_LEASE_GRACE=str(GRACE),
+            SAYSO_CALLER_LEASE=str(timeout),
+            SAYSO_LOCK_TIMEOUT=str(timeout),
+            SAYSO_SWEEP_INTERVAL="0.25",
+            SAYSO_REQUEUE_AFTER="1",
+            **env,
+        )
+
+    def play(self, actions, faults, progress=lambda line: None):
+        entries = list(plan.entries(self.seed, actions))
+        try:
+            self.start()
+            self.drive(entries, faults, progress)
+            self.await_rest()
+            rows = {row["action_id"]: row for row in self.sql(checker.ROWS)}
+            return checker.Evidence(entries, dict(self.ledger.deliveries), rows)
+        finally:
+            self.cluster.close()
+            self.ledger.close()
+
+    def start(self):
+        self.cluster.provision(plan.configuration(self.ledger.url, self.timeout))
+        self.workers = [self.cluster.start("worker") for _ in range(2)]
+        self.webs = [self.cluster.start("serve", "--port", 0) for _ in range(2)]
+        self.urls = [web.url for web in self.webs]
+        for worker in self.workers:
+            worker.says("worker is running")
+
+    def drive(self, entries, faults, progress):
+        """Each fault has its share of the actions, and strikes when the agents are well into it."""
+        lanes, shares = Queue(), max(faults, 1)
+        for number in range(plan.LANES):
+            lanes.put(Lane(self, number))
+
+        def play(entry):
+            lane = lanes.get()
+            try:
+                lane.play(entry)
+            finally:
+                lanes.put(lane)
+
+        # Shuffled round by round, so that even a short run has every kind.
+        order = list(
+            islice((each for _ in count() for each in self.random.sample(FAULTS, len(FAULTS))), faults)
+        )
+        pool, playing = ThreadPoolExecutor(plan.LANES), []
+        try:
+            for number in range(shares):
+                share = entries[len(entries) * number // shares : len(entries) * (number + 1) // shares]
+                added = [pool.submit(play, entry) for entry in share]
+                playing += added
+                trigger = added[self.random.randrange(len(added) // 4, len(added) // 2)]
+                eventually(lambda trigger=trigger: trigger.running() or trigger.done(), 2 * PATIENCE)
+                if faults:
+                    getattr(self, order[number])()
+                    self.faults[order[number]] += 1
+                    progress(f"{number + 1} {order[number]}, {sum(each.done() for each in playing)} actions")
+            for each in playing:
+                each.result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def await_rest(self):
+        """Whatever is still unsettled after this is stuck."""
+        deadline = time.monotonic() + 120
+        unsettled = "SELECT 1 FROM actions_action WHERE state = ANY(%s)"
+        while self.sql(unsettled, list(UNSETTLED)) and time.monotonic() < deadline:
+            time.sleep(0.2)
+        for each in (*self.workers, *self.webs):
+            assert each.stop() == 0, each.log  # and so the ledger has all that was still on its way
+
+    def tally(self, what):
+        with self.lock:
+            self.replies[what] += 1
+
+    def sql(self, query, *values):
+        def attempt():
+            try:
+                with psycopg.connect(self.cluster.env["DATABASE_URL"], row_factory=dict_row) as connection:
+                    cursor = connection.execute(query, values)
+                    return [cursor.description and cursor.fetchall()]
+            except psycopg.OperationalError:
+                return None
+
+        return eventually(attempt, PATIENCE)[0]
+
+    # The faults.
+
+    def kill_worker(self):
+        kill(self.workers.pop(self.random.randrange(2)))
+        self.workers.append(self.cluster.worker())
+
+    def freeze_worker(self):
+        freeze(self.random.choice(self.workers), self.timeout + GRACE + 1)
+
+    def kill_web(self):
+        victim = self.webs.pop(self.random.randrange(2))
+        self.urls = [self.webs[0].url]
+        kill(victim)
+        self.webs.append(self.cluster.web())
+        self.urls = [web.url for web in self.webs]
+
+    def flush_redis(self):
+        for _ in range(50):  # a message is there for only a moment
+            self.redis.call("FLUSHALL")
+            time.sleep(0.01)
+
+    def restart_redis(self):
+        self.redis.stop()
+        time.sleep(1)
+        self.redis.start()
+
+    def freeze_redis(self):
+        freeze(self.redis, self.timeout)
+
+    def crash_postgres(self):
+        self.postgres.stop()
+        self.postgres.start()
+
+
+def freeze(victim, seconds):
+    victim.process.send_signal(signal.SIGSTOP)
+    time.sleep(seconds)
+    victim.process.send_signal(signal.SIGCONT)
