@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from typing import Any
@@ -11,6 +12,7 @@ from channels.db import database_sync_to_async
 from django.conf import settings
 from django.contrib.auth import get_user
 from django.contrib.auth.models import User
+from django.contrib.sessions.backends.base import SessionBase
 from django.db import Error
 from django.http import HttpRequest, QueryDict, parse_cookie
 
@@ -28,6 +30,8 @@ SIGNED_OUT, TRY_AGAIN = 4401, 4503
 # Every socket shares these, and holds a thread and its connection only while it looks.
 THREADS = ThreadPoolExecutor(2, "sockets")
 
+Admits = Callable[[User, SessionBase], bool]  # does this login meet the sign-in rules?
+
 
 def hint(action: Action | None = None, session: Session | None = None, **_: object) -> None:
     """Says only that some card has changed. Each socket finds out for itself what its person may see."""
@@ -35,7 +39,7 @@ def hint(action: Action | None = None, session: Session | None = None, **_: obje
         hints.publish(GROUP)
 
 
-async def serve(scope: dict[str, Any], receive: Any, send: Any) -> None:
+async def serve(scope: dict[str, Any], receive: Any, send: Any, *, admits: Admits) -> None:
     await receive()
     headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
     subject = Subject(QueryDict(scope["query_string"]))
@@ -44,7 +48,7 @@ async def serve(scope: dict[str, Any], receive: Any, send: Any) -> None:
         return
     login = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME)
     tasks = [
-        asyncio.create_task(_tell(send, login, Feed(**subject.cleaned_data))),
+        asyncio.create_task(_tell(send, login, Feed(**subject.cleaned_data), admits)),
         asyncio.create_task(_until_closed(receive)),
     ]
     try:
@@ -63,18 +67,18 @@ def _same_origin(headers: dict[str, str]) -> bool:
     return bool(headers.get("origin")) and headers["origin"] in own
 
 
-async def _tell(send: Any, login: str | None, feed: Feed) -> None:
+async def _tell(send: Any, login: str | None, feed: Feed, admits: Admits) -> None:
     look = database_sync_to_async(_look, thread_sensitive=False, executor=THREADS)
     code = SIGNED_OUT
     try:
-        if message := await look(login, feed):
+        if message := await look(login, feed, admits):
             await send({"type": "websocket.accept"})
             async with hints.subscription(GROUP) as sleep:
                 while message:
                     await send({"type": "websocket.send", "text": message})
                     await asyncio.sleep(PAUSE)
                     await sleep(settings.RESYNC_INTERVAL)
-                    message = await look(login, feed)
+                    message = await look(login, feed, admits)
     except Error as error:
         log.warning("An inbox was disconnected, since the database failed: %s", type(error).__name__)
         code = TRY_AGAIN
@@ -86,9 +90,11 @@ async def _until_closed(receive: Any) -> None:
         pass
 
 
-def _look(login: str | None, feed: Feed) -> str | None:
+def _look(login: str | None, feed: Feed, admits: Admits) -> str | None:
     """Reads the login, the groups and the permissions afresh. None: this person is no longer signed in."""
     request = HttpRequest()
     request.session = import_module(settings.SESSION_ENGINE).SessionStore(login)
     person = get_user(request)
-    return json.dumps(feed.news(person)) if isinstance(person, User) else None
+    if not isinstance(person, User) or not admits(person, request.session):
+        return None
+    return json.dumps(feed.news(person))

@@ -13,6 +13,8 @@ class Kind(StrEnum):
     SESSION_MOVED = "session.moved"
     TOKEN_ISSUED = "token.issued"  # noqa: S105
     TOKEN_REVOKED = "token.revoked"  # noqa: S105
+    USER_INVITED = "user.invited"
+    USER_LINKED = "user.linked"
     CONFIG_SAVED = "config.saved"
     CONFIG_DELETED = "config.deleted"
     HALTED = "halt.set"

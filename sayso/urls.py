@@ -1,10 +1,10 @@
 from django.contrib import admin
-from django.contrib.auth.views import LoginView, LogoutView
 from django.http import JsonResponse
 from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
 from actions.api.problems import no_route
+from sayso.accounts.views import to_sign_in
 
 urlpatterns = [
     path("", include("approvals.urls")),
@@ -12,8 +12,8 @@ urlpatterns = [
     path("api/schema", SpectacularJSONAPIView.as_view(), name="schema"),
     path("api/docs", SpectacularSwaggerSplitView.as_view(), name="api-docs"),
     re_path("^api/", no_route),
-    path("accounts/login/", LoginView.as_view(), name="account_login"),
-    path("accounts/logout/", LogoutView.as_view(next_page="/"), name="account_logout"),
+    path("accounts/", include("sayso.accounts.urls")),
+    path("admin/login/", to_sign_in),  # the admin's own form knows neither throttling nor TOTP
     path("admin/", admin.site.urls),
     path("healthz", lambda request: JsonResponse({"status": "ok"})),
 ]

@@ -1,0 +1,115 @@
+from typing import Any
+
+from allauth.account.models import EmailAddress
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialAccount, SocialApp, SocialToken
+from django import forms
+from django.conf import settings
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from audit.admin import who
+from audit.kinds import Kind
+from audit.record import record
+
+from .models import Link, MappedGroup, Rules, SecondFactor
+
+# allauth's own pages show TOTP secrets, and would let a provider be added without the environment.
+admin.site.unregister([EmailAddress, Authenticator, SocialAccount, SocialApp, SocialToken])
+
+
+class MappedGroups(admin.TabularInline):  # type: ignore[type-arg]
+    model = MappedGroup
+    extra = 1
+
+
+@admin.register(Rules)
+class RulesAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    inlines = [MappedGroups]
+    radio_fields = {"require_totp": admin.VERTICAL}
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if not self.has_view_or_change_permission(request):
+            raise PermissionDenied
+        return redirect("admin:accounts_rules_change", Rules.objects.get_or_create(pk=1)[0].pk)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        mapped = list(form.instance.mapped_groups.values_list("value", "group__name"))
+        entry = {"require_totp": form.instance.require_totp, "mapped_groups": mapped}
+        record(Kind.CONFIG_SAVED, who(request), "rules:sign-in", entry=entry)
+
+
+class WayInAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    """Never edited, and removed on the record."""
+
+    search_fields = ["user__username"]
+    list_select_related = ["user"]
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        subject = f"{self.opts.model_name}:{obj.user}"
+        record(Kind.CONFIG_DELETED, who(request), subject, entry={"was": str(obj)})
+        obj.delete()
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        for each in queryset:
+            self.delete_model(request, each)
+
+
+class LinkForm(forms.ModelForm):  # type: ignore[type-arg]
+    uid = forms.CharField(
+        label="Subject",
+        max_length=191,
+        help_text="The `sub` claim. A person whose sign-in was refused is shown theirs.",
+    )
+
+    def clean_uid(self) -> str:
+        uid: str = self.cleaned_data["uid"]
+        self.instance.provider = settings.OIDC_ISSUER
+        if Link.objects.filter(provider=settings.OIDC_ISSUER, uid=uid).exists():
+            raise forms.ValidationError("This subject is linked already.")
+        return uid
+
+
+@admin.register(Link)
+class LinkAdmin(WayInAdmin):
+    form = LinkForm
+    fields = ["user", "uid"]
+    list_display = ["user", "uid", "provider", "last_login"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        # Whoever can link an account can become it.
+        return bool(settings.OIDC_ISSUER) and request.user.has_perms(
+            ["accounts.add_link", "auth.change_user"]
+        )
+
+    def save_model(self, request: HttpRequest, obj: Link, form: Any, change: bool) -> None:
+        obj.save()
+        obj.user.set_unusable_password()
+        obj.user.save(update_fields=["password"])
+        record(Kind.USER_LINKED, who(request), f"user:{obj.user}", issuer=obj.provider, sub=obj.uid)
+
+
+@admin.register(SecondFactor)
+class SecondFactorAdmin(WayInAdmin):
+    fields = list_display = ["user", "type", "created_at", "last_used_at"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        super().delete_model(request, obj)
+        if obj.type == Authenticator.Type.TOTP:  # or the old recovery codes would open the next app too
+            Authenticator.objects.filter(user=obj.user).delete()

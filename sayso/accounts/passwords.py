@@ -1,0 +1,87 @@
+"""Signing in with a password, and the one-time links that set one."""
+
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from allauth.account.adapter import DefaultAccountAdapter
+from allauth.account.authentication import get_authentication_records
+from allauth.account.forms import LoginForm, ResetPasswordForm
+from allauth.account.utils import user_pk_to_url_str
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.contrib.auth.tokens import default_token_generator
+from django.core.exceptions import ImproperlyConfigured, PermissionDenied
+from django.core.mail import EmailMessage
+from django.http import HttpRequest
+from django.template.loader import render_to_string
+from django.urls import reverse
+
+from . import sso
+
+log = logging.getLogger(__name__)
+
+FRESH = 300  # seconds after signing in, during which nobody is asked to prove it again
+_mailer = ThreadPoolExecutor(1, "mail")
+
+
+def link_for(person: User) -> str:
+    """It stops working once the password changes or the person signs in, and not by being opened."""
+    keys = {"uidb36": user_pk_to_url_str(person), "key": default_token_generator.make_token(person)}
+    return settings.PUBLIC_URL + reverse("account_reset_password_from_key", kwargs=keys)
+
+
+class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
+    error_messages = DefaultAccountAdapter.error_messages | {
+        "username_password_mismatch": "That username and password do not match.",
+        "too_many_login_attempts": "Too many failed attempts. Try again in five minutes.",
+    }
+
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return False
+
+    def get_client_ip(self, request: HttpRequest) -> str:
+        try:
+            return str(super().get_client_ip(request))
+        except (ImproperlyConfigured, PermissionDenied):  # it did not come through the proxies
+            return str(request.META["REMOTE_ADDR"])
+
+    def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: str) -> str:
+        # allauth's key includes the Host header, so each spelling of the host would get its own attempts.
+        return credentials.get("username", "").lower()
+
+    def is_reauthentication_required(self, **kwargs: Any) -> bool:
+        records = get_authentication_records(self.request, self.request.user)
+        fresh = any(time.time() - record["at"] < FRESH for record in records)
+        can = self.get_reauthentication_methods(self.request.user)
+        return bool(not fresh and can and super().is_reauthentication_required(**kwargs))
+
+
+class SignInForm(LoginForm):  # type: ignore[misc]
+    def __init__(self, data: Any = None, **kwargs: Any) -> None:
+        if data and "login" not in data:
+            data = {"login": data.get("username"), "password": data.get("password")}
+        super().__init__(data, **kwargs)
+        self.fields["login"].widget.attrs |= {"autofocus": True, "autocapitalize": "none"}
+        self.fields["password"].help_text = ""
+
+
+class ResetForm(ResetPasswordForm):  # type: ignore[misc]
+    def save(self, request: HttpRequest, **kwargs: Any) -> None:
+        people = User.objects.filter(email__iexact=self.cleaned_data["email"], is_active=True)
+        for person in people if settings.SENDS_MAIL else ():
+            # A password would be a way around the identity provider, or a way in for someone never invited.
+            if person.has_usable_password() and not sso.linked(person):
+                text = render_to_string(
+                    "account/reset_mail.txt", {"person": person, "link": link_for(person)}
+                )
+                # In the background, so that neither a delay nor an error tells who has an account.
+                _mailer.submit(_send, EmailMessage("Set a new password for Sayso", text, to=[person.email]))
+
+
+def _send(message: EmailMessage) -> None:
+    try:
+        message.send()
+    except (OSError, ValueError) as error:
+        log.error("Could not send mail through SAYSO_EMAIL_URL: %s", error)

@@ -1,0 +1,66 @@
+from typing import cast
+
+from allauth.account.internal.flows.reauthentication import is_reauthentication_required
+from allauth.account.utils import get_next_redirect_url
+from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.contrib.auth.models import User
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_GET, require_POST
+from requests import RequestException
+
+from . import sso
+from .provider import Client
+
+PROVIDER_FAULTS = (RequestException, KeyError)  # it is out of reach, or its answer lacks a field
+
+
+@csrf_exempt  # it reads no form and changes nothing
+def to_sign_in(request: HttpRequest) -> HttpResponse:
+    onward = get_next_redirect_url(request) or "/admin/"
+    if not request.user.is_authenticated:
+        return redirect_to_login(onward)
+    if request.user.is_staff:
+        return HttpResponseRedirect(onward)
+    messages.error(request, "The admin is not open to your account.")
+    return HttpResponseRedirect("/")
+
+
+@login_required
+def sso_account(request: HttpRequest) -> HttpResponse:
+    person = cast(User, request.user)
+    linked = sso.linked(person)
+    if not linked and is_reauthentication_required(request, app=""):
+        return redirect_to_login(request.path, "account_reauthenticate")
+    return render(request, "sso/account.html", {"linked": linked, "name": settings.OIDC_NAME})
+
+
+@require_POST
+def sso_start(request: HttpRequest) -> HttpResponse:
+    linking = "link" in request.POST
+    if linking and is_reauthentication_required(request, app=""):
+        return sso.turn_back(request, "Confirm that it is you, and then link your account.")
+    provider = Client(request, settings.OIDC_ISSUER).get_provider()
+    try:
+        onward = provider.redirect(request, "connect" if linking else "login", get_next_redirect_url(request))
+    except PROVIDER_FAULTS as error:
+        return sso.failed(request, error)
+    # Browsers hold each redirect after a form to the CSP's form-action. A refresh starts a new navigation.
+    response = render(request, "sso/onward.html", {"url": onward.url, "name": settings.OIDC_NAME})
+    response["Refresh"] = f"0; url={onward.url}"
+    return response
+
+
+@require_GET
+def sso_callback(request: HttpRequest) -> HttpResponse:
+    try:
+        return cast(
+            HttpResponse, OAuth2CallbackView.adapter_view(Client(request, settings.OIDC_ISSUER))(request)
+        )
+    except PROVIDER_FAULTS as error:
+        return sso.failed(request, error)

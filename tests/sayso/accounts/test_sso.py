@@ -1,0 +1,164 @@
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from django.contrib.auth.models import Group, User
+from django.core.management import CommandError, call_command
+from oidc_provider_mock import run_server_in_thread
+from playwright.sync_api import expect
+
+from sayso.accounts.models import Link, Rules
+from tests.harness.gateway import Gateway
+from tests.harness.processes import Sayso
+from tests.sayso.accounts.visitor import Visitor, account, words
+
+ANA = {
+    "preferred_username": "ana",
+    "email": "ana@example.com",
+    "email_verified": True,
+    "groups": ["idp-leads"],
+}
+
+
+@pytest.fixture(scope="module")
+def issuer():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
+        with run_server_in_thread() as provider:
+            yield f"http://localhost:{provider.server_port}"
+
+
+@pytest.fixture(scope="module")
+def sso_server(django_db_setup, issuer):
+    client = {"SAYSO_OIDC_CLIENT_ID": "sayso", "SAYSO_OIDC_CLIENT_SECRET": "secret"}
+    server = Sayso("serve", "--port", 0, SAYSO_OIDC_ISSUER=issuer, SAYSO_OIDC_NAME="Acme ID", **client)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def site(sso_server, database):
+    rules = Rules.objects.create(pk=1)
+    for name in ("leads", "finance"):
+        rules.mapped_groups.create(value=f"idp-{name}", group=Group.objects.create(name=name))
+    gateway = Gateway(sso_server.url, None)
+    yield gateway
+    gateway.close()
+    assert "Internal Server Error" not in sso_server.log
+
+
+@pytest.fixture
+def through_provider(site, issuer):
+    def go(visitor, subject="s-1", form=(), **claims):
+        site.http().put(f"{issuer}/users/{subject}", json=ANA | claims).raise_for_status()
+        onward = visitor.post("/accounts/sso/start/", **dict(form)).headers["Refresh"].partition("url=")[2]
+        return visitor.http.post(onward, data={"sub": subject})
+
+    return go
+
+
+def groups(name="ana"):
+    return {group.name for group in User.objects.get(username=name).groups.all()}
+
+
+def test_a_browser_gets_there_and_back_under_the_csp(site, issuer, browse):
+    site.http().put(f"{issuer}/users/s-1", json=ANA)
+    page = browse(None, f"{site.url}/accounts/sso/")
+    page.get_by_role("button", name="Continue with Acme ID").click()
+    page.locator("input[name=sub]").first.fill("s-1")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("This account is linked")).to_be_visible()
+    ana = User.objects.get()
+    assert (ana.username, groups(), ana.is_staff, ana.has_usable_password()) == (
+        "ana",
+        {"leads"},
+        False,
+        False,
+    )
+
+
+def test_the_request_to_the_provider_uses_pkce_and_the_public_address(site):
+    reply = Visitor(site, headers={"Host": "localhost", "Cookie": "csrftoken=" + "c" * 32}).post(
+        "/accounts/sso/start/"
+    )
+    query = parse_qs(urlsplit(reply.headers["Refresh"].partition("url=")[2]).query)
+    assert query["redirect_uri"] == [f"{site.url}/accounts/sso/callback/"]
+    assert query["code_challenge_method"] == ["S256"]
+
+
+def test_mapped_groups_follow_the_claim_at_each_sign_in_and_the_others_stay(site, through_provider):
+    Group.objects.create(name="admins")
+    through_provider(Visitor(site), groups=["idp-leads", "admins"])
+    User.objects.get().groups.create(name="local")
+    assert groups() == {"leads", "local"}
+    through_provider(Visitor(site), groups="idp-finance", preferred_username="renamed")
+    assert groups() == {"finance", "local"}
+    through_provider(Visitor(site), groups=None)
+    assert groups() == {"local"}
+
+
+@pytest.mark.parametrize(
+    ("claims", "cause"),
+    [({"groups": ["staff", "leads"]}, "None of your groups"), ({"preferred_username": "a <b>"}, "not valid")],
+)
+def test_not_everyone_at_the_provider_gets_an_account(site, through_provider, claims, cause):
+    assert cause in words(through_provider(Visitor(site), **claims))
+    assert not User.objects.exists()
+
+
+@pytest.mark.parametrize("local", [{"name": "Ana"}, {"name": "root", "email": "ANA@example.com"}])
+def test_a_matching_username_or_email_takes_no_account_over(site, through_provider, local):
+    account(**local)
+    visitor = Visitor(site)
+    assert "An account with your username or email exists" in words(through_provider(visitor))
+    assert (visitor.admitted, User.objects.count(), Link.objects.count()) == (False, 1, 0)
+
+
+def test_the_same_subject_at_another_issuer_is_someone_else(site, through_provider):
+    Link.objects.create(user=account("root"), provider="https://old.example.com", uid="s-1")
+    through_provider(Visitor(site))
+    assert (groups("root"), groups("ana")) == (set(), {"leads"})
+
+
+def test_a_person_links_their_own_account_and_its_password_ends(site, through_provider, issuer, settings):
+    account()
+    ana, again = Visitor(site), Visitor(site)
+    ana.sign_in()
+    assert "This account is linked" in through_provider(ana, form={"link": ""}).text
+    assert "do not match" in again.sign_in().text
+    through_provider(again)
+    assert again.admitted
+    settings.OIDC_ISSUER = issuer
+    with pytest.raises(CommandError, match="uses single sign-on"):
+        call_command("invite", "ana")
+
+
+def test_an_old_session_cannot_link_without_its_password(site):
+    account()
+    assert Visitor(site, "ana").post("/accounts/sso/start/", link="").url.path == "/accounts/reauthenticate/"
+
+
+def test_an_admin_links_an_account_by_its_subject(site, through_provider):
+    account("root", is_staff=True, is_superuser=True)
+    Visitor(site, "root").post("/admin/accounts/link/add/", user=account().pk, uid="s-1")
+    through_provider(Visitor(site))
+    assert groups() == {"leads"}
+
+
+def test_a_deactivated_account_stays_out(site, through_provider):
+    through_provider(Visitor(site))
+    User.objects.update(is_active=False)
+    assert through_provider(Visitor(site)).url.path == "/accounts/inactive/"
+
+
+def test_required_totp_holds_for_single_sign_on_too(site, through_provider):
+    Rules.objects.update(require_totp="everyone")
+    first, second = Visitor(site), Visitor(site)
+    through_provider(first)
+    assert not first.admitted
+    first.enrol()
+    assert first.admitted
+    assert through_provider(second).url.path == "/accounts/2fa/authenticate/"
+
+
+def test_a_callback_that_this_browser_did_not_start_is_refused(site):
+    assert "did not complete" in Visitor(site).http.get("/accounts/sso/callback/?code=x&state=y").text

@@ -1,0 +1,108 @@
+import pytest
+from django.core.management import call_command
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
+
+from audit.models import Event
+from sayso.accounts.models import Rules, SecondFactor
+from tests.sayso.accounts.visitor import PASSWORD, Visitor, account, code_for
+
+ENROL = "/accounts/2fa/totp/activate/"
+CODE = "/accounts/2fa/authenticate/"
+
+
+@pytest.fixture
+def ana(bare_gateway):
+    """An admin who has just signed in."""
+    account(is_staff=True, is_superuser=True)
+    visitor = Visitor(bare_gateway)
+    visitor.sign_in()
+    return visitor
+
+
+def require(who="everyone"):
+    Rules.objects.create(pk=1, require_totp=who)
+
+
+def test_an_admin_requires_totp_and_nothing_opens_until_they_have_it(ana):
+    rules = ana.http.get("/admin/accounts/rules/").url.path
+    ana.post(
+        rules, require_totp="everyone", **{"mapped_groups-TOTAL_FORMS": 0, "mapped_groups-INITIAL_FORMS": 0}
+    )
+    assert "everyone" in Event.objects.get(subject="rules:sign-in").data
+    for page in ("/", "/admin/", rules, "/accounts/password/change/"):
+        assert ana.http.get(page).url.path == ENROL
+    assert ana.http.get("/api/v1/approvals").json()["code"] == "totp_required"
+    ana.enrol()
+    assert ana.admitted
+    assert ana.http.get("/admin/").url.path == "/admin/"
+
+
+def test_the_websocket_holds_to_it_too_even_when_already_open(bare_gateway, ana):
+    def socket():
+        cookie = {"Cookie": f"sessionid={ana.http.cookies['sessionid']}"}
+        url = bare_gateway.url.replace("http", "ws") + "/ws/approvals/"
+        return connect(url, origin=bare_gateway.url, additional_headers=cookie, open_timeout=30)
+
+    with socket() as opened:
+        opened.recv(30)
+        require()
+        with pytest.raises(ConnectionClosed, match="4401"):
+            opened.recv(30), opened.recv(30)
+    with pytest.raises(InvalidStatus, match="403"):
+        socket()
+    ana.enrol()
+    with socket() as opened:
+        assert opened.recv(30)
+
+
+def test_requiring_it_of_staff_leaves_the_others_be(bare_gateway):
+    require("staff")
+    account("ana", is_staff=True), account("ben")
+    assert [Visitor(bare_gateway, name).admitted for name in ("ana", "ben")] == [False, True]
+
+
+def test_a_password_alone_is_not_enough_and_each_code_works_once(bare_gateway, ana):
+    require()
+    key, recovery = ana.enrol()
+    visitor = Visitor(bare_gateway)
+    for code in (code_for(key), recovery[0]):
+        for admitted in (True, False):
+            visitor.post("/accounts/logout/")
+            assert (visitor.sign_in().url.path, visitor.admitted) == (CODE, False)
+            visitor.post(CODE, code=code)
+            assert visitor.admitted == admitted
+
+
+def test_a_session_from_before_the_enrolment_must_sign_in_again(bare_gateway, ana):
+    older = Visitor(bare_gateway, "ana")
+    require()
+    ana.enrol()
+    assert not older.admitted
+    assert older.http.get("/accounts/2fa/recovery-codes/").url.path == "/accounts/login/"
+
+
+def test_an_old_session_gives_its_password_again_to_enrol(bare_gateway):
+    require()
+    account()
+    older = Visitor(bare_gateway, "ana")
+    form = older.http.get("/accounts/2fa/").url
+    assert form.path == "/accounts/reauthenticate/"
+    assert older.post(str(form), password=PASSWORD).url.path == ENROL
+
+
+def test_an_admin_removes_a_lost_app_without_seeing_its_key(ana):
+    require()
+    key, _ = ana.enrol()
+    page = f"/admin/accounts/secondfactor/{SecondFactor.objects.get(type='totp').pk}"
+    assert key not in ana.http.get(f"{page}/change/").raise_for_status().text
+    assert ana.post(f"{page}/delete/", post="yes").url.path == ENROL
+    assert not SecondFactor.objects.exists()
+
+
+def test_an_invitation_keeps_the_app_unless_told_otherwise(ana):
+    ana.enrol()
+    call_command("invite", "ana")
+    assert SecondFactor.objects.exists()
+    call_command("invite", "ana", "--reset-totp")
+    assert not SecondFactor.objects.exists()

@@ -1,0 +1,51 @@
+"""Someone at the sign-in pages, without a browser."""
+
+import re
+import time
+from base64 import b32decode
+from html import unescape
+
+from cryptography.hazmat.primitives.hashes import SHA1
+from cryptography.hazmat.primitives.twofactor.totp import TOTP
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
+from django.contrib.auth.models import User
+
+PASSWORD = "correct horse battery"
+HASH = PBKDF2PasswordHasher().encode(PASSWORD, "s" * 22)
+
+
+def account(name="ana", **fields):
+    return User.objects.create(username=name, password=HASH, **fields)
+
+
+def code_for(key):
+    return TOTP(b32decode(key), 6, SHA1(), 30).generate(time.time()).decode()
+
+
+class Visitor:
+    def __init__(self, gateway, name=None, **options):
+        cookies = {"csrftoken": "c" * 32}
+        self.http = gateway.http(follow_redirects=True, **options)
+        for key, value in (gateway.cookies(name) if name else cookies).items():
+            self.http.cookies.set(key, value, domain="127.0.0.1")
+
+    def post(self, path, **data):
+        return self.http.post(path, data={"csrfmiddlewaretoken": self.http.cookies["csrftoken"], **data})
+
+    def sign_in(self, name="ana", password=PASSWORD):
+        return self.post("/accounts/login/", username=name, password=password)
+
+    def enrol(self):
+        key = re.search(r'id="key">(\w+)', self.http.get("/accounts/2fa/totp/activate/").text)[1]
+        codes = re.findall(
+            r"<li><code>(\d+)", self.post("/accounts/2fa/totp/activate/", code=code_for(key)).text
+        )
+        return key, codes
+
+    @property
+    def admitted(self):
+        return self.http.get("/api/v1/approvals").status_code == 200
+
+
+def words(reply):
+    return unescape(reply.text)
