@@ -71,8 +71,9 @@ class Session:
         patience: float = PATIENCE,
         timeout: float | None = None,
         on_wait: Callable[[str], object] = log_link,
+        wait: bool = True,
     ) -> "Session":
-        """Opens a session with SAYSO_AGENT_TOKEN, and waits until it is approved."""
+        """Opens a session with SAYSO_AGENT_TOKEN and, unless `wait` is false, waits until it is approved."""
         wire = Wire(url, _token(agent_token, "SAYSO_AGENT_TOKEN"), patience)
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         # Always a key, so that a retry opens no second session.
@@ -84,7 +85,8 @@ class Session:
         session = Session(reply["token"], url=url, patience=patience, timeout=timeout, on_wait=on_wait)
         session._opened = not key  # one that has a key is meant to be joined again
         try:
-            await session._approval(reply, deadline)
+            if wait:
+                await session._approval(reply, deadline)
         except BaseException:
             await pause(WITHDRAWAL + 1, start(session.close, daemon=False))
             raise
@@ -96,6 +98,10 @@ class Session:
         if not os.environ.get("SAYSO_SESSION_TOKEN"):
             return await Session.aopen(intent, **options)
         return Session(**{k: v for k, v in options.items() if k in ("url", "patience", "timeout", "on_wait")})
+
+    async def aapproved(self) -> None:
+        """Waits while the session is pending, and raises if it is then not active."""
+        await self._approval(await self._wire.request("GET", "session"), math.inf)
 
     async def _approval(self, reply: Any, deadline: float) -> None:
         announced = False
@@ -277,6 +283,7 @@ class Session:
 
     open = staticmethod(blocking(aopen))
     connect = staticmethod(blocking(aconnect))
+    approved = blocking(aapproved)
     operations = blocking(aoperations)
     call = blocking(acall)
     perform = blocking(aperform)

@@ -39,7 +39,7 @@ def _adapt(node: Any, dropped: list[str]) -> Any:
         return [_adapt(item, dropped) for item in node]
     if not isinstance(node, dict):
         return node
-    kept = {}
+    kept: dict[str, Any] = {}
     for key, value in node.items():
         if key in ("patternProperties", "$schema"):  # each would run the server's patterns in Python's `re`
             raise ValueError(f"its schema uses {key} in a way that Sayso cannot check in linear time")

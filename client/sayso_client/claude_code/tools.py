@@ -1,0 +1,83 @@
+"""Adds what a built-in tool would really touch to its arguments. Only the agent's machine can know that."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from ..errors import Denied
+from . import permits
+
+FILES = {"Read": "file_path", "Write": "file_path", "Edit": "file_path", "NotebookEdit": "notebook_path"}
+ADDED = {**dict.fromkeys([*FILES, "Glob", "Grep", "WebFetch"], "touches"), "Bash": "cwd"}
+WILDCARD = re.compile(r"[*?\[{(!\\]")
+# Past a wildcard no root can be worked out, so nothing there may lead up or start afresh.
+ESCAPE = re.compile(r"\.\.|\\|^!|(^|/)[{(]([^})]*[,|])?[/~]|[{,]\.[,}]")
+PLAIN_HOST = re.compile(r"([a-z0-9_-]+(\.[a-z0-9_-]+)*)\.?(:[0-9]+)?")
+
+
+def arguments_for(event: dict[str, Any], tool_input: dict[str, Any]) -> dict[str, Any]:
+    """What is added comes last, so that the model cannot supply it."""
+    name = event["tool_name"]
+    if name not in ADDED:
+        return tool_input
+    cwd = Path(_text(event, "cwd"))
+    if name == "Bash":
+        return {**tool_input, "cwd": str(cwd.resolve())}
+    if name == "WebFetch":
+        return {**tool_input, "touches": [f"web/{_host(_text(tool_input, 'url'))}"]}
+    real = {place for path in _paths(name, tool_input, cwd) for place in _places(path)}
+    if any(place.is_relative_to(permits.folder()) for place in real):
+        raise _refusal("That folder holds Sayso's claims, and no tool may touch it.")
+    return {**tool_input, "touches": sorted(f"files{place}".rstrip("/") for place in real)}
+
+
+def input_from(event: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in arguments.items() if key != ADDED.get(event["tool_name"])}
+
+
+def _paths(name: str, tool_input: dict[str, Any], cwd: Path) -> list[Path]:
+    if name in FILES:
+        return [_under(cwd, _text(tool_input, FILES[name]))]
+    root = _under(cwd, _text(tool_input, "path")) if tool_input.get("path") else cwd
+    if name == "Grep":  # its `glob` only filters what lies under the root
+        return [root]
+    pattern = _text(tool_input, "pattern")
+    fixed = WILDCARD.split(pattern, maxsplit=1)[0]
+    start = pattern if fixed == pattern else fixed[: fixed.rfind("/") + 1]
+    if ESCAPE.search(pattern[len(start) :]):
+        raise _refusal("This pattern could leave its folder. Put the folder in `path`, and simplify it.")
+    return [root, _under(root, start)]
+
+
+def _under(folder: Path, path: str) -> Path:
+    if path != path.strip():  # Claude Code trims it, and would open another file than the one that is named
+        raise _refusal("A path may not start or end with white space.")
+    return folder / (Path(path).expanduser() if path.partition("/")[0] == "~" else path)
+
+
+def _places(path: Path) -> set[Path]:
+    """Claude Code drops `..` before it follows links, and the system after. A link is a place itself, too."""
+    tidy = Path(os.path.normpath(path))
+    return {path.resolve(), tidy.resolve(), tidy.parent.resolve() / tidy.name}
+
+
+def _host(url: str) -> str:
+    parts = urlsplit(url)
+    # Parsers disagree about logins, backslashes and escapes in a host, so there may be none.
+    match = PLAIN_HOST.fullmatch(parts.netloc.lower()) if parts.netloc.isascii() else None
+    if parts.scheme not in ("http", "https") or not match:
+        raise _refusal("Give an http or https URL with a plain ASCII host name and no login.")
+    return match[1]
+
+
+def _text(fields: dict[str, Any], key: str) -> str:
+    value = fields.get(key)
+    if not isinstance(value, str) or not value or "\0" in value:
+        raise _refusal(f"`{key}` must be text, with no NUL.")
+    return value
+
+
+def _refusal(message: str) -> Denied:
+    return Denied("invalid_resource", message)

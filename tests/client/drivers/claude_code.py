@@ -1,0 +1,32 @@
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.claude_code.events import after, before, event
+from tests.client.drivers.base import Driver
+from tests.harness.commands import client_environment
+
+
+class ClaudeCode(Driver):
+    def start(self):
+        folder = self.request.getfixturevalue("tmp_path")
+        self.env = client_environment(folder, SAYSO_URL=self.url, SAYSO_SESSION_TOKEN=self.token)
+
+    def use(self, sent):
+        answer = before(self.env, sent, "--patience", self.patience)
+        if answer["permissionDecision"] != "allow":
+            return answer["permissionDecisionReason"]
+        arguments = answer.get("updatedInput", sent["tool_input"])
+        result = self.pay(**arguments)
+        after(self.env, sent, tool_input=arguments, tool_response=result)
+        return result
+
+    def use_all(self, events):
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(self.use, events))
+
+    def turn(self, *calls):
+        return self.use_all([event("pay", arguments) for arguments in calls])
+
+    def replay(self, *calls):
+        events = [event("pay", arguments) for arguments in calls]
+        self.use_all(events)
+        return self.use_all(events)

@@ -1,0 +1,32 @@
+"""The real MCP client, for tests that are not async."""
+
+from contextlib import ExitStack
+
+from anyio.from_thread import start_blocking_portal
+from mcp import Client
+
+
+class Caller(ExitStack):
+    def __init__(self, server, **options):
+        super().__init__()
+        self.portal = self.enter_context(start_blocking_portal())
+        self.client = self.enter_context(self.portal.wrap_async_context_manager(Client(server, **options)))
+        self.progress = []
+
+    def tools(self):
+        return {tool.name: tool for tool in self.portal.call(self.client.list_tools).tools}
+
+    def start(self, name, arguments):
+        """Gives a future. Cancelling it cancels the request."""
+
+        async def note(progress, total, message):
+            self.progress.append(message)
+
+        return self.portal.start_task_soon(self.client.call_tool, name, arguments, 60, note)
+
+    def call(self, name, arguments):
+        return text_of(self.start(name, arguments).result(90))
+
+
+def text_of(result):
+    return "\n".join(part.text for part in result.content)
