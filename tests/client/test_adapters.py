@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 
 from actions import decisions
 from actions.models import Action
-from tests.client.drivers import langchain, openai_agents, plain
+from tests.client.drivers import claude_code, langchain, mcp, openai_agents, plain
 from tests.harness.target import DROP
 from tests.harness.waiting import eventually
 
@@ -17,6 +17,8 @@ DRIVERS = [
     langchain.LangChain,
     langchain.LangChainAsync,
     langchain.LangChainRemote,
+    mcp.Mcp,
+    claude_code.ClaudeCode,
     openai_agents.OpenAIAgents,
     openai_agents.OpenAIAgentsRemote,
 ]
