@@ -9,7 +9,6 @@ from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
 
 from audit.admin import who
 from audit.kinds import Kind
@@ -34,7 +33,7 @@ class RulesAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if not self.has_view_or_change_permission(request):
             raise PermissionDenied
-        return redirect("admin:accounts_rules_change", Rules.objects.get_or_create(pk=1)[0].pk)
+        return self.change_view(request, str(Rules.objects.get_or_create(pk=1)[0].pk))
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
