@@ -5,9 +5,10 @@ class ActionsConfig(AppConfig):
     name = "actions"
 
     def ready(self) -> None:
+        from audit import chain
         from intents.signals import halted, session_changed, session_closed
 
-        from . import hints, tasks, withdrawals
+        from . import hints, retention, sweeper, tasks, withdrawals
         from .signals import action_changed
 
         action_changed.connect(hints.wake)
@@ -15,3 +16,5 @@ class ActionsConfig(AppConfig):
         session_changed.connect(hints.wake)
         session_closed.connect(withdrawals.cancel_with_session)
         halted.connect(withdrawals.deny_halted)
+        sweeper.swept.connect(retention.prune)
+        sweeper.swept.connect(chain.seal)

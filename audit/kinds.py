@@ -9,6 +9,7 @@ class Kind(StrEnum):
     ACTION_DECIDED = "action.decided"
     ACTION_ESCALATED = "action.escalated"
     ACTION_LATE_RESULT = "action.late_result"
+    ACTION_PRUNED = "action.pruned"
     SESSION_OPENED = "session.opened"
     SESSION_MOVED = "session.moved"
     TOKEN_ISSUED = "token.issued"  # noqa: S105
@@ -17,5 +18,10 @@ class Kind(StrEnum):
     USER_LINKED = "user.linked"
     CONFIG_SAVED = "config.saved"
     CONFIG_DELETED = "config.deleted"
+    ACCOUNT_CREATED = "account.created"
+    ACCOUNT_CHANGED = "account.changed"
+    ACCOUNT_DELETED = "account.deleted"
+    ACCOUNT_GRANTED = "account.granted"
+    ACCOUNT_REVOKED = "account.revoked"
     HALTED = "halt.set"
     RESUMED = "halt.lifted"

@@ -9,13 +9,14 @@ class IntentsConfig(AppConfig):
     verbose_name = "Authority"
 
     def ready(self) -> None:
-        from audit.record import SAYSO
+        from audit.acting import who
 
-        from . import tokens
+        from . import people, tokens
         from .models import AgentToken
 
         def revoke(instance: AgentToken, **_: Any) -> None:
-            tokens.revoke(instance, SAYSO)
+            tokens.revoke(instance, who())
 
         # Deleting an agent takes its tokens along, and their sessions must end with them.
         pre_delete.connect(revoke, AgentToken, weak=False)
+        people.watch()

@@ -6,6 +6,7 @@ from typing import Any
 from django.db import models, transaction
 from django.db.models import Max
 
+from audit.acting import acting
 from audit.kinds import Kind
 from audit.record import record
 
@@ -49,7 +50,8 @@ def delete(row: Named, who: str) -> None:
     # The row before what hangs on it, as `open_session` locks an agent before its token.
     type(row)._default_manager.select_for_update(no_key=True).filter(pk=row.pk).first()
     record(Kind.CONFIG_DELETED, who, _subject(row), entry=entry_of(row))
-    row.delete()
+    with acting(who):
+        row.delete()
 
 
 def _new_version(policy: Policy, entry: dict[str, Any], who: str) -> PolicyVersion:

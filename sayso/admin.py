@@ -1,35 +1,16 @@
-"""Users and groups. Who is in a group decides who may act and review, so each change is audited."""
+"""Users and groups. Each change to them is audited by intents/people.py."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.contrib.auth import admin as stock
 from django.contrib.auth.models import Group, User
-from django.db import transaction
 from django.http import HttpRequest
 
-from audit.admin import who
-from audit.kinds import Kind
-from audit.record import record
-from intents import entries, tokens
-from intents.models import AgentToken, Permission
-
-from .config.export import user_entry
+from intents.models import AgentToken
 
 admin.site.unregister([User, Group])
-
-
-def _record_users(users: Iterable[User], request: HttpRequest) -> None:
-    for user in users:
-        rights = {"active": user.is_active, "staff": user.is_staff, "superuser": user.is_superuser}
-        held = _codenames(user.user_permissions)
-        record(Kind.CONFIG_SAVED, who(request), f"user:{user}", entry=user_entry(user), rights=held, **rights)
-
-
-def _codenames(rights: Any) -> list[str]:
-    return sorted(rights.values_list("codename", flat=True))
 
 
 class PeopleAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
@@ -37,18 +18,6 @@ class PeopleAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return [*super().get_readonly_fields(request, obj), *([self.identity] if obj else [])]
-
-    def delete_model(self, request: HttpRequest, obj: Any) -> None:
-        kind = str(self.opts.model_name)
-        for permission in Permission.objects.filter(**{kind: obj}):
-            entries.delete(permission, who(request))
-        record(Kind.CONFIG_DELETED, who(request), f"{kind}:{obj}")
-        obj.delete()
-
-    @transaction.atomic
-    def delete_queryset(self, request: HttpRequest, queryset: Any) -> None:
-        for row in queryset:
-            self.delete_model(request, row)
 
 
 @admin.register(User)
@@ -62,19 +31,9 @@ class UserAdmin(PeopleAdmin, stock.UserAdmin):  # type: ignore[type-arg]
     def member_of(self, user: User) -> str:
         return ", ".join(sorted(group.name for group in user.groups.all()))
 
-    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        super().save_related(request, form, formsets, change)
-        if form.has_changed():
-            _record_users([form.instance], request)
-
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         shown, counts, lacking, protected = super().get_deleted_objects(objs, request)
         return shown, counts, lacking - {str(AgentToken._meta.verbose_name)}, protected
-
-    def delete_model(self, request: HttpRequest, obj: Any) -> None:
-        for token in AgentToken.objects.filter(actor=obj):
-            tokens.revoke(token, who(request))
-        super().delete_model(request, obj)
 
 
 class GroupForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -109,10 +68,5 @@ class GroupAdmin(PeopleAdmin, stock.GroupAdmin):
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
-        group = form.instance
-        if form.has_changed():
-            record(Kind.CONFIG_SAVED, who(request), f"group:{group}", rights=_codenames(group.permissions))
         if "members" in form.changed_data:
-            before, after = set(form.initial["members"]), set(form.cleaned_data["members"])
-            group.user_set.set(after)
-            _record_users(User.objects.filter(pk__in=[user.pk for user in before ^ after]), request)
+            form.instance.user_set.set(form.cleaned_data["members"])

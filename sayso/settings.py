@@ -14,6 +14,14 @@ from .accounts.settings import *  # noqa: F403
 
 env = environ.Env()
 
+
+def _number(name: str, default: int, most: int) -> int:
+    text = env.str(name, "").strip() or str(default)
+    if not text.isdecimal() or int(text) > most:
+        raise ImproperlyConfigured(f"{name} must be a whole number from 0 to {most}, not {text!r}.")
+    return int(text)
+
+
 PACKAGE = Path(__file__).resolve().parent
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent  # a wheel carries them inside
 DATA_DIR = Path(env.str("SAYSO_DATA_DIR", "") or "sayso-data").expanduser().resolve()
@@ -106,6 +114,7 @@ RESYNC_INTERVAL = env.float("SAYSO_RESYNC_INTERVAL", 5)  # whoever waits looks, 
 LEASE_GRACE = env.float("SAYSO_LEASE_GRACE", 15)  # a worker's lease is the connection's timeout plus this
 CALLER_LEASE = env.float("SAYSO_CALLER_LEASE", 900)
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 2**20
+RETENTION_DAYS = _number("SAYSO_RETENTION_DAYS", 0, most=36_500)  # 0: keep everything
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # an intent's form has a field for every operation
 
 INSTALLED_APPS = [
@@ -138,6 +147,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "audit.acting.middleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "sayso.accounts.totp.Middleware",

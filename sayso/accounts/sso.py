@@ -16,9 +16,9 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from audit.acting import acting
 from audit.kinds import Kind
 from audit.record import record
-from sayso.config.export import user_entry
 
 from .models import Link, MappedGroup
 
@@ -52,7 +52,7 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def pre_social_login(self, request: HttpRequest, login: SocialLogin) -> None:
         linking = login.state.get("process") == "connect"
         try:
-            with transaction.atomic():
+            with transaction.atomic(), acting(WHO):
                 claims = _claims(login)
                 if linking:
                     _link(login, _own_account(request, login))
@@ -118,12 +118,9 @@ def _link(login: SocialLogin, person: User) -> None:
 
 def _follow(person: User, claims: Claims) -> None:
     """The provider decides who is in the mapped groups. The other groups are the admin's."""
-    before = user_entry(person)
     granted = _groups(claims)
     person.groups.remove(*({each.group for each in MappedGroup.objects.select_related("group")} - granted))
     person.groups.add(*granted)
-    if (after := user_entry(person)) != before:
-        record(Kind.CONFIG_SAVED, WHO, f"user:{person}", entry=after)
     if person.has_usable_password():  # it would let them sign in without the provider being asked
         person.set_unusable_password()
         person.save(update_fields=["password"])

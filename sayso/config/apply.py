@@ -10,8 +10,7 @@ from django.db import transaction
 from django.db.models import ProtectedError
 
 from actions import upkeep
-from audit.kinds import Kind
-from audit.record import record
+from audit.acting import acting
 from intents import entries as rows
 from intents.models import Agent, Connection, Permission, Policy
 from intents.models.fields import Named, blame
@@ -49,7 +48,8 @@ def apply(entries: list[Entry], who: str, check: bool = False, prune: bool = Fal
 
 def _try(entry: Entry, who: str, report: Report) -> list[str]:
     try:
-        (_put_user if entry.section == "users" else _put)(entry, who, report)
+        with acting(who):
+            (_put_user if entry.section == "users" else _put)(entry, who, report)
     except ValidationError as error:
         faults = error.message_dict.items()
         return [
@@ -115,8 +115,7 @@ def _put_user(entry: Entry, who: str, report: Report) -> None:
     user.clean_fields(exclude=["password"])
     user.save()
     user.groups.set([_group(name) for name in names])
-    if (after := user_entry(user)) != before:
-        record(Kind.CONFIG_SAVED, who, f"user:{user}", entry=after)
+    if user_entry(user) != before:
         report.changes.append(f"{'updated' if before else 'created'} user {user}")
 
 

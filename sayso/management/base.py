@@ -1,14 +1,15 @@
 import fcntl
-import getpass
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, call_command
-from django.db import OperationalError, connection
+from django.db import DatabaseError, OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
+
+from audit import acting, chain
 
 MIGRATION_LOCK = int.from_bytes(b"sayso")
 
@@ -21,14 +22,14 @@ class DatabaseCommand(BaseCommand):
             executor = MigrationExecutor(connection)
             if executor.migration_plan(executor.loader.graph.leaf_nodes()):
                 call_command("migrate", verbosity=0, interactive=False)
-        return super().execute(*args, **options)
+        output = super().execute(*args, **options)
+        with suppress(DatabaseError):  # the command's work is done, and a sweeper will seal it later
+            chain.seal()
+        return output
 
     @property
     def who(self) -> str:
-        try:
-            return f"shell:{getpass.getuser()}"
-        except (KeyError, OSError):  # a container may run as a user with no name
-            return "shell:unknown"
+        return acting.shell()
 
 
 # Processes that start together take turns, so that only the first of them migrates.

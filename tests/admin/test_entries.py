@@ -136,14 +136,15 @@ def test_an_intent_that_an_agent_may_choose_cannot_be_deleted(company, root):
 )
 def test_permissions_that_go_with_their_holder_are_audited(company, root, model, row, subjects):
     root.act("delete_selected", model.objects.get(**row))
-    assert by_root() == [("config.deleted", subject) for subject in subjects]
+    deleted = {event for event in by_root() if event[0].endswith(".deleted")}
+    assert deleted == {("config.deleted", subjects[0]), ("account.deleted", subjects[1])}
 
 
 def test_joining_and_leaving_a_group_is_audited(company, root):
     assert root.save(Group.objects.get(name="finance"), members=[User.objects.get(username="dee").pk]) == {}
     events = Event.objects.filter(who="user:root", subject__startswith="user:")
-    groups = {event.subject: json.loads(event.data)["entry"]["groups"] for event in events}
-    assert groups == {"user:cai": ["leads"], "user:dee": ["finance"]}
+    groups = {event.subject: (event.kind, *json.loads(event.data)["groups"]) for event in events}
+    assert groups == {"user:cai": ("account.revoked", "finance"), "user:dee": ("account.granted", "finance")}
 
 
 def test_someone_who_may_only_look_sees_and_cannot_save(company, staff):

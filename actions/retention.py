@@ -1,0 +1,41 @@
+"""Empties finished actions once they are old. Who did what, and every digest, stays."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from audit.canonical import canonical
+from audit.kinds import Kind
+from audit.record import SAYSO
+
+from .models import Action
+from .transitions import audit
+
+BATCH = 100  # in one round of the sweeper, so that a backlog keeps nothing else waiting
+REMOVED = "The details were removed when the retention period ended."
+
+
+def prune(**_: object) -> None:
+    if not settings.RETENTION_DAYS:
+        return
+    cutoff = timezone.now() - timedelta(days=settings.RETENTION_DAYS)
+    due = Action.objects.filter(pruned_at=None, finished_at__lt=cutoff)
+    for pk in due.order_by("finished_at").values_list("pk", flat=True)[:BATCH]:
+        # Nothing else writes a finished action, so its row's lock will do; it keeps a second sweeper off.
+        with transaction.atomic():
+            if action := due.select_for_update(skip_locked=True, no_key=True).filter(pk=pk).first():
+                _empty(action)
+
+
+def _empty(action: Action) -> None:
+    action.envelope_text = canonical({**action.envelope, "arguments": {}, "resource": None})
+    action.resource, action.resources = "", []
+    action.result_text = "null"
+    action.reason_message = REMOVED
+    action.findings = [{**finding, "message": REMOVED} for finding in action.findings]
+    action.pruned_at = timezone.now()
+    action.save()
+    action.decisions.update(comment="")
+    audit(action, Kind.ACTION_PRUNED, SAYSO)
