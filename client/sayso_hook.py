@@ -13,6 +13,8 @@ def main() -> None:
         from sayso_client import claude_code
 
         claude_code.main()
+    except SystemExit:  # argparse has said why
+        raise SystemExit(BLOCK) from None
     except BaseException as error:
         try:
             cause = type(error).__name__  # its text might hold a token

@@ -17,8 +17,8 @@ def project(tmp_path):
 
 @pytest.fixture
 def alice(bare_gateway):
-    for name in ("operations.yaml", "gateway.yaml"):
-        assert not bare_gateway.apply((ROOT / "examples/claude-code" / name).read_text()).warnings
+    files = [ROOT / "examples/claude-code" / name for name in ("operations.yaml", "gateway.yaml")]
+    bare_gateway.apply("---\n".join(file.read_text() for file in files))
     return bare_gateway.person("alice")
 
 

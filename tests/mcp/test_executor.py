@@ -6,6 +6,9 @@ import pytest
 import uvicorn
 from mcp.server.mcpserver import MCPServer
 
+from actions.executors.mcp import McpExecutor
+from actions.targets import target_of
+from intents.entries import entry_of
 from intents.models import Connection, Operation
 from tests.harness.gateway import outcome
 from tests.harness.target import DROP
@@ -124,3 +127,11 @@ def test_a_child_that_hangs_is_killed_at_the_deadline(connect, program, import_t
     assert outcome(action) == ("unknown", "outcome_unknown")
     assert "TimeoutError" in action["reason"]["message"]
     assert_reaped(tmp_path)
+
+
+def test_an_attempt_that_has_lost_its_lease_sends_nothing(upstream, import_tools, remote):
+    import_tools("up")
+    target, operation = target_of(entry_of(Connection.objects.get())), entry_of(Operation.objects.get())
+    job = remote.job(target=target, operation=operation, arguments={}, announce=lambda receipt: False)
+    assert "lost its lease" in McpExecutor().run(job).message
+    assert not upstream.calls

@@ -10,6 +10,7 @@ from intents.models import Session as StoredSession
 from sayso_client import Session
 from sayso_client.mcp import Tools
 from tests.actions.git.remote import EDIT
+from tests.client.relay import Relay
 from tests.harness.commands import client_environment
 from tests.harness.target import DROP
 from tests.harness.waiting import eventually
@@ -20,8 +21,8 @@ PRICE = {"item": "tea", "price": 3}
 
 @pytest.fixture
 def serve(gateway, request):
-    def serve(token=None, wait=0.2):
-        session = Session(token or gateway.session().token, url=gateway.url)
+    def serve(token=None, wait=0.2, **options):
+        session = Session(token or gateway.session().token, **{"url": gateway.url, **options})
         request.addfinalizer(session.close)
         caller = Caller(Tools(session, wait).server, mode="legacy")
         request.addfinalizer(caller.close)
@@ -105,6 +106,24 @@ def test_a_call_whose_outcome_is_unknown_is_never_made_again(serve, gateway, sho
     assert "Outcome unknown" in text_of(request.result(60))
     assert "Outcome unknown" in caller.call("set_price", PRICE)
     assert states() == ["unknown"]
+
+
+def test_what_ran_while_the_gateway_was_out_of_reach_is_not_run_again(serve, gateway, shop, request):
+    relay, ben = Relay(gateway), gateway.person("ben")
+    request.addfinalizer(relay.close)
+    caller = serve(wait=60, url=relay.url, patience=2)
+
+    def submit_and_vanish(request, forward):
+        relay.spoil = lambda request, forward: (503, {})
+        return forward()
+
+    relay.once("/actions", submit_and_vanish)
+    assert "Outcome unknown" in caller.call("set_price", PRICE)
+    ben.approve(ben.cards()[0])
+    eventually(lambda: states() == ["succeeded"])
+    relay.spoil = lambda request, forward: forward()
+    assert '"status": 200' in caller.call("set_price", PRICE)
+    assert len(shop.received) == 1
 
 
 def test_only_what_sayso_runs_and_the_intent_permits_is_offered(serve):
