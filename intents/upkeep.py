@@ -43,7 +43,7 @@ def concerns() -> Iterator[Concern]:
             yield Concern(f"The permission {permission} names {key}, which is not defined.", permission)
     intents = [rules for rules in policies.values() if not rules.guardrail]
     if left := [each["name"] for each in operations if not any(_entries(one, each) for one in intents)]:
-        yield Concern(f"No intent covers {_some(left)}. Until one does, every call is denied.")
+        yield Concern(f"No intent covers {_some(left)}, so no agent can use {'them' if left[1:] else 'it'}.")
 
 
 def _entries(policy: Rules, operation: dict[str, Any]) -> list[tuple[Rule, ...]]:

@@ -22,7 +22,7 @@ def test_an_operation_that_is_gone_and_one_that_is_new(company, root):
     )
     assert report.warnings == [
         "The intent old names gone, which is not defined.",
-        "No intent covers fresh. Until one does, every call is denied.",
+        "No intent covers fresh, so no agent can use it.",
     ]
     assert all(text in root.get("/admin/").text for text in report.warnings)
     form = root.get(root.url(Policy.objects.get(name="old"))).text
