@@ -1,0 +1,47 @@
+import re
+
+from playwright.sync_api import expect
+
+from intents.models import AgentToken, Policy
+
+
+def test_rules_are_added_moved_removed_and_corrected(gateway, root, browse):
+    pricing = Policy.objects.get(name="pricing")
+    page = browse("root", root.url(pricing), viewport={"width": 390, "height": 800})
+    page.locator("[name=_continue]").click()
+    expect(page.locator(".messagelist .success")).to_be_visible()
+    assert pricing.versions.count() == 1
+
+    page.get_by_label("Find an operation").fill("supplier")
+    expect(page.locator(".line:visible")).to_have_count(1)
+    pay = page.get_by_role("group", name="pay")
+    rules = pay.locator(".rule")
+    rules.first.get_by_role("button", name="Remove").click()
+    pay.get_by_role("button", name="Add rule").click()
+    page.keyboard.type("amount > 9")
+    rules.last.get_by_label("finance").check()
+    rules.last.get_by_role("button", name="Up").click()
+    page.locator("[name=_save]").click()
+    expect(rules.first.get_by_label("When")).to_have_accessible_description(re.compile("undeclared"))
+
+    rules.first.get_by_label("When").fill("args.amount\n  > 900")
+    page.locator("[name=_save]").click()
+    expect(page.locator(".messagelist .success")).to_be_visible()
+    assert Policy.objects.get(name="pricing").verdicts == pricing.verdicts | {
+        "pay": [
+            {"when": "args.amount\n  > 900", "reviewers": ["finance"], "verdict": "ASK"},
+            *pricing.verdicts["pay"][1:],
+        ]
+    }
+
+
+def test_reloading_a_new_token_neither_shows_it_nor_issues_another(gateway, root, browse):
+    page = browse("root", root.url(AgentToken))
+    page.locator("#id_agent").select_option(label="pricer")
+    page.locator("#id_actor").select_option(label="ana")
+    page.get_by_role("button", name="Issue token").click()
+    expect(page.locator("#secret")).to_be_visible()
+    page.wait_for_load_state()
+    page.reload()
+    expect(page.get_by_role("button", name="Issue token")).to_be_visible()
+    assert AgentToken.objects.count() == 1
