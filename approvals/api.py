@@ -41,7 +41,7 @@ class Amendment(AboutCard):
 
 
 class Settlement(AboutCard):
-    outcome = ChoiceField(["succeeded", "failed"])
+    state = ChoiceField(["succeeded", "failed"])
     note = Text(max_length=4000, allow_blank=True, help_text="What you checked, and what you found.")
 
 
@@ -108,7 +108,7 @@ class Settle(ForPeople):
     def post(self, request: Request, id: UUID) -> Response:
         """Say what became of an action whose outcome is unknown."""
         body = Settlement.check(request.data)
-        ran, note = body["outcome"] == "succeeded", body["note"].strip()
+        ran, note = body["state"] == "succeeded", body["note"].strip()
         return Response(
             summary(decisions.settle(self.find_action(id), self.person, body["digest"], ran, note))
         )

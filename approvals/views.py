@@ -74,13 +74,14 @@ def history(request: HttpRequest) -> HttpResponse:
 def timeline(request: HttpRequest, id: UUID) -> HttpResponse:
     person = _person(request)
     session = get_object_or_404(visibility.sessions_for(person), pk=id)
-    visible = visibility.actions_for(person).filter(session=session)
-    actions, older = Paged(request.GET).page(visible)
+    actions, older = Paged(request.GET).page(session.actions.select_related("actor", "session"))
+    # As on a card, a reviewer gets the outline of the session's other actions, and no way into them.
+    visible = visibility.actions_for(person).filter(pk__in=[action.pk for action in actions])
     context = {
         "session": session,
         "actions": actions[::-1],
         "older": older,
-        "unseen": session.actions.count() - visible.count(),
+        "outlined": {action.pk for action in actions} - set(visible.values_list("pk", flat=True)),
         "live": session.state in Session.LIVE,
         "may_end": visibility.may_end(session, person),
     }

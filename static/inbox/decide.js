@@ -10,7 +10,7 @@ document.addEventListener("click", async ({ target }) => {
   const [digest, words] = [bar.dataset.digest, bar.querySelector("textarea").value];
   const [route, body] = decision
     ? ["decision", { decision, digest, comment: words }]
-    : ["settlement", { outcome, digest, note: words }];
+    : ["settlement", { state: outcome, digest, note: words }];
   const busy = (value) => document.querySelectorAll(`#${card.id} .decide button`).forEach((each) => (each.ariaDisabled = value));
   busy("true");
   try {

@@ -1,0 +1,120 @@
+"""Order, filter, keyboard, and a page that holds still."""
+
+from datetime import timedelta
+from uuid import uuid4
+
+from django.contrib.auth.models import User
+from django.db import connection
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+from playwright.sync_api import expect
+
+from actions.models import Action, Audience
+from tests.approvals.scenes import button, card_of, id_of, price, state_of
+
+
+def urgent(agent):
+    soon = (timezone.now() + timedelta(minutes=10)).isoformat()
+    return agent.submit("set_price", {"item": "milk", "price": 1}, expiresAt=soon)
+
+
+def hover(page, target):
+    target.hover()
+    return target.bounding_box()
+
+
+def test_a_new_card_takes_no_focus_and_moves_no_button_until_the_inbox_is_tidied(gateway, visit):
+    agent = gateway.session()
+    first = price(agent)
+    page = visit("ben")
+    approve = button(card_of(page, first), "Approve")
+    approve.focus()
+    place = hover(page, approve)
+    second = urgent(agent)
+    expect(card_of(page, second)).to_be_attached()
+    expect(approve).to_be_focused()
+    assert approve.bounding_box() == place
+    button(page, "Tidy up").click()
+    expect(page.locator(".card").first).to_have_attribute("data-id", id_of(second))
+
+
+def test_a_card_that_grows_moves_no_button_below_it(gateway, shop, visit):
+    agent = gateway.session()
+    upper, lower = price(agent), price(agent, "coffee")
+    page = visit("ben")
+    approve = button(card_of(page, lower), "Approve")
+    place = hover(page, approve)
+    shop.replies.append((200, {"rows": list(range(30))}))
+    gateway.person("cai").approve(upper)
+    expect(state_of(card_of(page, upper))).to_have_text("Succeeded")
+    assert abs(approve.bounding_box()["y"] - place["y"]) <= 1
+
+
+def test_a_new_button_never_lands_under_the_pointer(gateway, visit):
+    first = price(gateway.session())
+    page = visit("ben")
+    button(page, "Approve").click()
+    expect(state_of(card_of(page, first))).to_have_text("Succeeded")
+    twin = price(gateway.session())
+    expect(button(card_of(page, twin), "Approve")).to_be_enabled()
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.locator("button:hover")).to_have_count(0)
+    assert [card["id"] for card in gateway.person("ben").cards()] == [id_of(twin)]
+
+
+def test_it_works_from_the_keyboard(gateway, visit):
+    agent = gateway.session()
+    tea, coffee, milk = price(agent), price(agent, "coffee"), urgent(agent)
+    page = visit("ben")
+    page.keyboard.type("ja\n")
+    expect(state_of(card_of(page, milk))).to_have_text("Succeeded")
+    page.keyboard.type("jjkrjust no")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert agent.wait(tea)["reason"]["message"] == "just no"
+    price(agent, "rice")
+    page.keyboard.type("/COFFEE ana\n")
+    expect(page.locator(".card")).to_have_count(1)
+    expect(card_of(page, coffee)).to_be_visible()
+    expect(page).to_have_title("(2) Inbox · Sayso")
+
+
+def test_a_browser_notification_has_a_link_and_nothing_of_the_card(gateway, browse):
+    page = browse("ben", "/history")
+    # Headless Chromium has no desktop to show one on, and its tabs always have the focus.
+    page.add_init_script("""
+        document.hasFocus = () => false;
+        window.Notification = function (...all) { window.shown = all; };
+        Notification.permission = "granted";
+    """)
+    page.goto("/")
+    expect(page.locator("#link")).to_have_text("Live")
+    action = price(gateway.session())
+    expect(card_of(page, action)).to_be_visible()
+    assert page.evaluate("shown") == [
+        "A card is waiting in Sayso",
+        {"body": action["reviewUrl"], "tag": id_of(action)},
+    ]
+
+
+def test_a_thousand_cards_take_about_as_many_queries_as_thirty(gateway):
+    price(gateway.session())
+    client = Client(headers={"host": "localhost"})
+    client.force_login(User.objects.get(username="ben"))
+
+    def queries_with(total):
+        row = Action.objects.values().first() | {"id": None}
+        ids = [uuid4() for _ in range(total - Action.objects.count())]
+        made = Action.objects.bulk_create(
+            Action(**row | {"uuid": each, "action_id": each.hex}) for each in ids
+        )
+        Audience.objects.bulk_create(Audience(action=action, group="leads") for action in made)
+        with CaptureQueriesContext(connection) as queries:
+            page, listed, _ = (client.get(path) for path in ("/", "/api/v1/approvals", "/history"))
+        assert f"({total}) Inbox" in page.text
+        assert (page.text.count("<article"), len(listed.json()["results"])) == (20, total)
+        return len(queries)
+
+    assert queries_with(30) + 2 >= queries_with(1000)  # on SQLite, two look-ups come in batches of 999

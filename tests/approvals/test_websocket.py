@@ -1,0 +1,90 @@
+import pytest
+from django.contrib.auth.models import User
+from django.contrib.sessions.models import Session as Login
+from playwright.sync_api import expect
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+
+from actions.models import Action
+from tests.approvals.scenes import card_of, id_of, price
+
+
+def test_it_refuses_strangers_other_origins_and_bad_queries(gateway, listen):
+    ben = gateway.cookies("ben")
+    origins = [None, "null", "http://evil.example", "http://127.0.0.1:1", f"{gateway.url}.evil.example"]
+    attempts = [{"cookies": ben, "origin": origin} for origin in origins]
+    attempts += [{"cookies": {}}, {"cookies": {"sessionid": "x" * 32}}, {"cookies": ben, "query": "follow=x"}]
+    for attempt in attempts:
+        with pytest.raises(InvalidStatus, match="HTTP 40[03]"):
+            listen(**attempt)
+
+
+def test_it_first_sends_waiting_running_and_settled_cards_to_those_who_may_see_them(gateway, shop, listen):
+    agent, ben, release = gateway.session(), gateway.person("ben"), shop.hold()
+    waiting, running, settled = (price(agent, item) for item in "abc")
+    ben.approve(running)
+    ben.reject(settled)
+    first = listen(gateway.cookies("cai")).next()
+    assert [(card["actionId"], card["state"]) for card in first["cards"]] == [
+        (waiting["actionId"], "validated")
+    ]
+    assert (
+        first["rows"].index(id_of(running))
+        < first["rows"].index("Lately settled")
+        < first["rows"].index(id_of(settled))
+    )
+    stranger = listen(gateway.cookies("dee"), f"follow={id_of(waiting)}").next()
+    assert (stranger["cards"], stranger["rows"].strip()) == ([], "")
+    release.set()
+    agent.wait(running)
+
+
+def test_someone_who_leaves_the_group_loses_the_card_and_gets_no_more(gateway, listen):
+    agent = gateway.session()
+    old, socket = price(agent), listen(gateway.cookies("ben"))
+    assert socket.next()["order"] == [id_of(old)]
+    User.objects.get(username="ben").groups.clear()
+    price(agent, "coffee")
+    news = socket.until(lambda message: message["gone"] or message["cards"])
+    assert (news["gone"], news["cards"], news["waiting"]) == ([id_of(old)], [], 0)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda: Login.objects.all().delete(),
+        lambda: User.objects.filter(username="ben").update(is_active=False),
+        lambda: User.objects.filter(username="ben").update(password="!another"),
+    ],
+    ids=["signed out", "deactivated", "new password"],
+)
+def test_it_closes_when_the_login_ends(gateway, listen, change):
+    agent, socket = gateway.session(), listen(gateway.cookies("ben"))
+    socket.next()
+    change()
+    price(agent)
+    with pytest.raises(ConnectionClosed, match="4401"):
+        socket.until(lambda message: message["cards"])
+
+
+def test_a_change_whose_hint_was_lost_still_arrives(gateway, listen):
+    price(gateway.session())
+    socket = listen(gateway.cookies("ben"))
+    socket.next(), socket.next()  # the second follows the subscription
+    Action.objects.update(state="cancelled", updated_at="2030-01-01T00:00Z")
+    assert socket.until(lambda message: message["cards"])["cards"][0]["state"] == "cancelled"
+
+
+def test_more_sockets_than_threads_or_connections_all_hear_the_news(gateway, listen):
+    cookies = gateway.cookies("ben")
+    sockets = [listen(cookies) for _ in range(24)]
+    action = price(gateway.session())
+    for socket in sockets:
+        assert socket.until(lambda message: message["cards"])["order"] == [id_of(action)]
+
+
+def test_a_page_whose_login_has_ended_goes_to_the_sign_in_page(gateway, visit):
+    agent, page = gateway.session(), visit("ben")
+    Login.objects.all().delete()
+    action = price(agent)
+    page.wait_for_url("**/accounts/login/**")
+    expect(card_of(page, action)).to_have_count(0)
