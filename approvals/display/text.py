@@ -24,7 +24,8 @@ def weight(text: str) -> int:
     bulk = len(text) // 16
     if bulk > HEAVY:
         return bulk
-    return bulk + sum(map(text.count, ",[{\\")) + sum(map(len, HIDDEN.findall(text)))
+    items, lines = sum(map(text.count, ",[{")), text.count("\\")
+    return bulk + 3 * items + lines + sum(map(len, HIDDEN.findall(text)))
 
 
 def visible(text: str, lines: bool = False) -> SafeString:

@@ -14,7 +14,7 @@ def test_it_refuses_strangers_other_origins_and_bad_queries(gateway, listen):
     attempts = [{"cookies": ben, "origin": origin} for origin in origins]
     attempts += [{"cookies": {}}, {"cookies": {"sessionid": "x" * 32}}, {"cookies": ben, "query": "follow=x"}]
     for attempt in attempts:
-        with pytest.raises(InvalidStatus, match="HTTP 40[03]"):
+        with pytest.raises(InvalidStatus, match=r"HTTP 40[03]"):
             listen(**attempt)
 
 
