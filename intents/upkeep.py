@@ -117,7 +117,8 @@ class _People:
     def shortfalls(self, intent: Policy, reviews: list[Review]) -> Iterator[str]:
         for review in reviews:
             able = {person for group in review.groups for person in self.members[group]}
-            needs = f"has cards that nobody could approve: they need {review}"
+            until = " before they escalate" * bool(review.escalate_to)
+            needs = f"has cards that nobody could approve{until}: they need {review}"
             if not review.groups:
                 if review.quorum > 1 or not review.self_approval:
                     yield f"{needs}, which a guardrail makes impossible. Give the intent reviewers"

@@ -1,4 +1,3 @@
-import pytest
 from django.contrib.auth.models import User
 
 from actions import submit
@@ -29,9 +28,9 @@ def test_an_operation_that_is_gone_and_one_that_is_new(company, root):
     assert report.warnings[0] in form and report.warnings[1] not in form
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "hidden"),
-    [
+def test_a_rule_that_an_earlier_one_hides(company):
+    warning = "The intent new never reaches rule 2 of pay, because rule 1 matches first."
+    for first, second, hidden in [
         ("", "when: 'args.a'", True),
         ("when: 'args.a',", "when: 'args.a', resources: a", True),
         ("when: 'args.a',", "when: 'args.b'", False),
@@ -41,11 +40,9 @@ def test_an_operation_that_is_gone_and_one_that_is_new(company, root):
         ("resources: 'a/*/**',", "resources: 'a/**'", False),
         ("resources: 'a/x*',", "resources: 'a/*'", False),
         ("resources: 'a/*',", "resources: [a/b, c]", False),
-    ],
-)
-def test_a_rule_that_an_earlier_one_hides(company, first, second, hidden):
-    warnings = warned(company, f"{{pay: [{{{first} verdict: ASK}}, {{{second}, verdict: DENY}}]}}")
-    assert warnings == ["The intent new never reaches rule 2 of pay, because rule 1 matches first."] * hidden
+    ]:
+        verdicts = f"{{pay: [{{{first} verdict: ASK}}, {{{second}, verdict: DENY}}]}}"
+        assert warned(company, verdicts) == [warning] * hidden, verdicts
 
 
 def test_a_write_that_is_allowed_without_any_condition(company):
@@ -59,6 +56,10 @@ def test_a_write_that_is_allowed_without_any_condition(company):
 def test_an_intent_whose_cards_nobody_could_approve(company):
     (warning,) = warned(company, "{pay: ASK}", "reviewers: leads, quorum: 3")
     assert "3 approvals from leads, and only 2 could give one" in warning
+    (warning,) = warned(
+        company, "{pay: ASK}", "quorum: 3, reviewers: leads, escalate_to: devs, escalate_after: 5m"
+    )
+    assert "before they escalate" in warning
     assert warned(company, "{pay: ASK}", "reviewers: leads, quorum: 2") == []
     company.apply("agents: [{name: bot, intent: new}]")
     company.token("bot", "ben")
