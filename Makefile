@@ -6,13 +6,14 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 CLIENT := $(wildcard client/pyproject.toml)
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make pins"
 
-.PHONY: help demo test lint install pins
+.PHONY: help demo test lint install runtimes pins
 
 help:
 	@echo "make demo      run the demo (ARGS='--port 8123')"
 	@echo "make test      run the tests (ARGS='-k expiry')"
 	@echo "make lint      check style, types, imports and migrations"
 	@echo "make install   install what test and lint need, and run nothing"
+	@echo "make runtimes  install Copilot's runtime and Omnigent, without which their tests skip"
 	@echo "make pins      rewrite requirements/ with uv (ARGS=--upgrade for newer versions)"
 
 demo: $(VENV)/runtime.installed
@@ -32,6 +33,20 @@ lint: install
 	DATABASE_URL= $(BIN)/python manage.py makemigrations --check --dry-run
 
 install: $(VENV)/dev.installed
+
+runtimes: .runtimes/copilot.installed .runtimes/omnigent.installed
+
+# Proprietary, and only for the tests.
+.runtimes/copilot.installed:
+	npm install --silent --prefix .runtimes/copilot --ignore-scripts --no-audit --no-fund @github/copilot@1.0.102
+	@touch $@
+
+# Omnigent needs Python 3.12 and has pins of its own. uv does not look among pyenv's inactive versions.
+OMNIGENT_PYTHON ?= $(firstword $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.12*/bin/python) 3.12)
+.runtimes/omnigent.installed: | $(VENV)/dev.installed
+	$(BIN)/uv venv --quiet --clear --no-project --python $(OMNIGENT_PYTHON) .runtimes/omnigent
+	$(BIN)/uv pip install --quiet --python .runtimes/omnigent 'omnigent==0.19.*'
+	@touch $@
 
 pins:
 	$(COMPILE) $(ARGS) pyproject.toml --output-file requirements/runtime.txt

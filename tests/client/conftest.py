@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sayso_client import Session
+from tests.client.drivers.copilot import Runtime
+from tests.client.drivers.omnigent import Engine
 from tests.client.model import Model
 from tests.client.relay import Relay
 
@@ -49,3 +51,18 @@ def model():
     model = Model()
     yield model
     model.close()
+
+
+@pytest.fixture(scope="session")
+def copilot(run, tmp_path_factory):
+    runtime = Runtime(tmp_path_factory.mktemp("copilot"), run)
+    yield runtime
+    run(runtime.client.stop())
+    runtime.unused.close()
+
+
+@pytest.fixture(scope="session")
+def omnigent(tmp_path_factory):
+    engine = Engine(tmp_path_factory.mktemp("omnigent"))
+    yield engine
+    engine.close()

@@ -1,19 +1,27 @@
 """What every adapter must do, against a real gateway. drivers/base.py says how to add one."""
 
 import json
+from functools import cache
 
 import pytest
 from django.contrib.auth.models import User
 
 from actions import decisions
 from actions.models import Action
+<<<<<<< HEAD
 from tests.client.drivers import claude_code, langchain, mcp, openai_agents, plain
+=======
+from tests.client.drivers import copilot, langchain, omnigent, openai_agents, plain
+>>>>>>> ec656cb (Add the Copilot SDK and Omnigent adapters)
 from tests.harness.target import DROP
 from tests.harness.waiting import eventually
 
 DRIVERS = [
     plain.Decorator,
     plain.AsyncCall,
+    copilot.Copilot,
+    copilot.CopilotRemote,
+    omnigent.Omnigent,
     langchain.LangChain,
     langchain.LangChainAsync,
     langchain.LangChainRemote,
@@ -76,7 +84,7 @@ def paid(shop):
 
 @pytest.fixture
 def ben(bare_gateway):
-    return lambda: bare_gateway.person("ben")
+    return cache(lambda: bare_gateway.person("ben"))
 
 
 def states():
@@ -153,11 +161,12 @@ def test_nothing_runs_when_the_gateway_answers_nonsense(start, paid, relay):
     assert paid() == []
 
 
-def test_two_calls_in_parallel_each_get_their_own_decision(start, paid, ben, background):
+def test_two_calls_in_parallel_each_get_their_own_decision(kind, start, paid, ben, background):
     other = {"payee": "bolt", "amount": 600}
     turn = background(start().turn, LARGE, other)
-    eventually(lambda: len(ben().cards()) == 2)
-    for action in Action.objects.all():
+    eventually(lambda: len(ben().cards()) == (2 if kind.overlaps else 1))
+    for _ in range(2):
+        action = eventually(Action.objects.filter(state="validated").last)
         decide = ben().approve if action.envelope["arguments"] == other else ben().reject
         decide({"reviewUrl": action.review_url, "digest": action.digest})
     first, second = turn.result(60)

@@ -14,6 +14,7 @@ class Driver:
     runner = "caller"
     operation = "pay"  # the name that Sayso knows the tool by
     amends = True  # whether the tool can be run with a reviewer's arguments
+    overlaps = True  # whether the calls of one turn wait for their reviewers at the same time
 
     def __init__(self, request, url, token, patience, bank):
         """`request` is pytest's, for fixtures and finalizers. `url`, `token` and `patience` are Session's."""

@@ -1,0 +1,158 @@
+"""GitHub Copilot SDK: the session's operations become tools, and every other tool has to ask Sayso.
+
+A pre-tool hook that raises lets the tool run, while a permission handler that raises denies it. So the hook
+only ever says "ask", which also brings read-only tools to the handler, and the handler does the rest.
+"""
+
+import asyncio
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from copilot import Tool, ToolInvocation, ToolResult
+from copilot.rpc import PermissionDecisionApproveOnce, PermissionDecisionReject
+from copilot.session_events import (
+    PermissionCancelled,
+    PermissionCompletedData,
+    PermissionRequestCustomTool,
+    PermissionRequestHook,
+    PermissionRequestMcp,
+    SessionEvent,
+)
+
+from .actions import Call
+from .errors import Denied, Rejected, SaysoError
+from .operations import Operation, with_defaults
+from .running import Running
+from .session import Session
+from .words import describe
+
+Decision = PermissionDecisionApproveOnce | PermissionDecisionReject
+
+# The argument in which each built-in tool names its files.
+PATHS = {"view": "path", "create": "path", "edit": "path", "grep": "paths", "rg": "paths", "glob": "paths"}
+
+
+def runtime_env(base: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """For CopilotClient's `env`: otherwise the model's shell inherits Sayso's tokens."""
+    return {name: value for name, value in base.items() if not name.startswith("SAYSO_")}
+
+
+async def gated(session: Session, **options: Any) -> dict[str, Any]:
+    """The keywords for `create_session` or `resume_session`: your `options`, with Sayso added."""
+    remote = [each for each in await session.aoperations() if each.runner == "sayso"]
+    own = list(options.get("tools") or [])
+    gate = Gate(session, remote, own, options.get("on_event"))
+    hooks = {
+        "on_pre_tool_use": gate.before,
+        "on_post_tool_use": gate.after,
+        "on_post_tool_use_failure": gate.after,
+    }
+    given = options.get("hooks") or {}
+    if taken := sorted((given.keys() & hooks.keys()) | (options.keys() & {"on_permission_request"})):
+        raise TypeError(f"Sayso needs {', '.join(taken)} for itself.")
+    if twice := sorted(gate.remote & gate.schemas.keys()):
+        raise TypeError(f"Sayso runs {', '.join(twice)}, so no tool of yours can have that name.")
+    return {
+        "enable_file_hooks": False,  # a hook file that the model wrote could answer in Sayso's place
+        **options,
+        "tools": [*own, *(_tool(session, operation) for operation in remote)],
+        "hooks": {**given, **hooks},
+        "on_permission_request": gate.decide,
+        "on_event": gate.hear,
+    }
+
+
+def _tool(session: Session, operation: Operation) -> Tool:
+    async def handle(invocation: ToolInvocation) -> ToolResult:
+        try:
+            call = operation.call({} if invocation.arguments is None else invocation.arguments)
+            # The runtime makes the request id, and keeps it over a resume. The call id is the model's.
+            action_id = invocation.request_id and session.action_id(call, invocation.request_id)
+            return ToolResult(describe(await session.aperform(call, action_id)))
+        except SaysoError as error:
+            # Never "rejected", which ends the turn before the model has heard the reason.
+            return ToolResult(
+                describe(error), "denied" if isinstance(error, Denied | Rejected) else "failure"
+            )
+
+    return Tool(operation.name, operation.description, handle, operation.schema, skip_permission=True)
+
+
+class Gate:
+    def __init__(
+        self,
+        session: Session,
+        remote: list[Operation],
+        own: list[Tool],
+        on_event: Callable[[SessionEvent], object] | None,
+    ) -> None:
+        self.session, self.on_event = session, on_event
+        self.remote = {operation.name for operation in remote}
+        self.schemas = {tool.name: tool.parameters or {} for tool in own}
+        self.folder = ""
+        self.running = Running()
+        self.waiting: dict[asyncio.Task[Any], str | None] = {}
+
+    def before(self, hook: Mapping[str, Any], _: object) -> dict[str, str] | None:
+        self.folder = hook.get("workingDirectory", "")
+        return None if hook.get("toolName") in self.remote else {"permissionDecision": "ask"}
+
+    async def decide(self, request: object, _: object) -> Decision:
+        if isinstance(request, PermissionRequestHook):
+            task = asyncio.create_task(self._claim(request.tool_name, request.tool_args))
+            self.waiting[task] = request.tool_call_id
+            task.add_done_callback(self.waiting.pop)
+            return await task
+        # The runtime asks a second time about custom and MCP tools.
+        if isinstance(request, PermissionRequestCustomTool | PermissionRequestMcp) and self.running.holds(
+            request.tool_name, request.args
+        ):
+            return PermissionDecisionApproveOnce()
+        return PermissionDecisionReject(feedback="Sayso has not been asked about this, so it is denied.")
+
+    async def _claim(self, tool: str, given: Any) -> Decision:
+        try:
+            # The handler cannot change a tool's arguments, and no request comes twice.
+            permit = await self.session.aclaim(Call(tool, self._arguments(tool, given)), amendable=False)
+        except SaysoError as error:
+            return PermissionDecisionReject(feedback=describe(error))
+        self.running.add(tool, given, permit)
+        return PermissionDecisionApproveOnce()
+
+    def _arguments(self, tool: str, given: Any) -> dict[str, Any]:
+        if not isinstance(given, dict):
+            return {} if given is None else {"input": given}  # some tools take free text
+        if tool in self.schemas:
+            return with_defaults(given, self.schemas[tool])
+        if tool not in PATHS:
+            return given
+        return {**given, "realPaths": _real_paths(given.get(PATHS[tool]) or ".", self.folder)}
+
+    async def after(self, hook: Mapping[str, Any], _: object) -> None:
+        if permit := self.running.take(hook["toolName"], hook["toolArgs"]):
+            result = hook.get("toolResult") or {}
+            failed = result.get("resultType") != "success"
+            await self.session.areport(
+                permit, result.get("textResultForLlm", hook.get("error")), failed=failed
+            )
+
+    def hear(self, event: SessionEvent) -> None:
+        # After an abort the SDK cancels tool handlers, but leaves permission handlers waiting.
+        if isinstance(event.data, PermissionCompletedData) and isinstance(
+            event.data.result, PermissionCancelled
+        ):
+            for task, call_id in self.waiting.items():
+                if call_id == event.data.tool_call_id:
+                    task.cancel()
+        if self.on_event:
+            self.on_event(event)
+
+
+def _real_paths(given: Any, folder: str) -> list[str]:
+    """With links and `..` resolved, and without the first slash, so that each can fill a resource."""
+    paths = given if isinstance(given, list) else [given]
+    if not all(isinstance(path, str) and "\0" not in path and not path.startswith("~") for path in paths):
+        raise Denied("invalid_resource", "Give each path as plain text, without `~`.")
+    return [Path(os.path.realpath(Path(folder, path))).as_posix().lstrip("/") for path in paths]
