@@ -8,11 +8,7 @@ from django.contrib.auth.models import User
 
 from actions import decisions
 from actions.models import Action
-<<<<<<< HEAD
-from tests.client.drivers import claude_code, langchain, mcp, openai_agents, plain
-=======
-from tests.client.drivers import copilot, langchain, omnigent, openai_agents, plain
->>>>>>> ec656cb (Add the Copilot SDK and Omnigent adapters)
+from tests.client.drivers import claude_code, copilot, langchain, mcp, omnigent, openai_agents, plain
 from tests.harness.target import DROP
 from tests.harness.waiting import eventually
 
