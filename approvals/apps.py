@@ -3,12 +3,18 @@ from django.apps import AppConfig
 
 class ApprovalsConfig(AppConfig):
     name = "approvals"
+    verbose_name = "Notifications"  # all that it has in the admin
 
     def ready(self) -> None:
-        from actions.signals import action_changed
-        from intents.signals import session_changed
+        from actions.signals import action_changed, action_waits
+        from actions.sweeper import swept
+        from intents.signals import session_changed, session_waits
 
         from . import websocket
+        from .notifications import delivery, occasions
 
         action_changed.connect(websocket.hint)
         session_changed.connect(websocket.hint)
+        action_waits.connect(occasions.action_waits)
+        session_waits.connect(occasions.session_waits)
+        swept.connect(delivery.queue_due)

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 
-from tests.harness import services
+from tests.harness import hooks, services
 
 for name in [name for name in os.environ if name.startswith("SAYSO_") and not name.startswith("SAYSO_TEST_")]:
     del os.environ[name]
@@ -15,6 +15,7 @@ os.environ.pop("REDIS_URL", None)
 os.environ["SAYSO_DATA_DIR"] = tempfile.mkdtemp(prefix="sayso-test-")
 atexit.register(shutil.rmtree, os.environ["SAYSO_DATA_DIR"], ignore_errors=True)
 os.environ["SAYSO_CREDENTIAL_SHOP"] = "Bearer shop-secret-4711"
+os.environ.update(hooks.ENVIRONMENT)
 os.environ["SAYSO_SWEEP_INTERVAL"] = "0.1"
 os.environ["SAYSO_REQUEUE_AFTER"] = "0.5"
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"  # Playwright runs an event loop on the tests' thread

@@ -11,6 +11,7 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 
 from actions import strict_json
+from approvals.models import Notifier
 from intents.models import Agent, Connection, Operation, Permission, Policy
 from intents.models.fields import Named
 
@@ -21,6 +22,7 @@ MODELS: dict[str, type[Named]] = {
     "permissions": Permission,
     "policies": Policy,
     "agents": Agent,
+    "notifiers": Notifier,
 }
 SECTIONS = ("users", *MODELS)
 

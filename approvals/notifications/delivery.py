@@ -1,0 +1,114 @@
+"""Empties the outbox through Apprise. The broker carries only a notifier's key, again after every sweep."""
+
+import logging
+import os
+import threading
+from datetime import timedelta
+
+from celery import shared_task
+from django.db import Error, close_old_connections, connection
+from django.utils import timezone
+
+from approvals.models import Notice, Notifier
+
+log = logging.getLogger(__name__)
+
+LEASE = timedelta(minutes=2)  # after which the notice of a worker that died is sent by another
+LONGEST_PAUSE = 300
+THREADS = 8
+BURST = 20  # notices in one task, so that a backlog does not keep a thread from the other notifiers
+
+_lock, _queueing = threading.Lock(), threading.Lock()
+_busy: set[int] = set()
+
+# Apprise and the HTTP library under it log URLs and replies, and the URL is the secret.
+for _name in ("apprise", "urllib3"):
+    logging.getLogger(_name).propagate = False
+    logging.getLogger(_name).setLevel(logging.CRITICAL + 1)
+
+
+def queue_due(**_: object) -> None:
+    due = Notice.objects.filter(due_at__lte=timezone.now())
+    notifiers = list(due.values_list("notifier", flat=True).distinct())
+    # On a thread, so that a broker that hangs does not hold up the sweeper.
+    if notifiers and _queueing.acquire(blocking=False):
+        threading.Thread(target=_queue, args=[notifiers], name="notices", daemon=True).start()
+
+
+def _queue(notifiers: list[int]) -> None:
+    try:
+        for notifier in notifiers:
+            deliver.apply_async((notifier,), retry=False)
+    except Exception as error:
+        log.warning("Could not queue the notices; the next sweep will: %s", type(error).__name__)
+    finally:
+        _queueing.release()
+
+
+@shared_task(ignore_result=True)
+def deliver(notifier: int) -> None:
+    """A notifier gets one thread, which no action needs and no shutdown waits for."""
+    with _lock:
+        if notifier in _busy or len(_busy) >= THREADS:
+            return
+        _busy.add(notifier)
+    threading.Thread(target=_run, args=[notifier], name="notifier", daemon=True).start()
+
+
+def _run(notifier: int) -> None:
+    try:
+        _work_off(notifier)
+    except Error as error:
+        log.warning("Could not work off the notices; the next sweep will: %s", type(error).__name__)
+    finally:
+        _busy.discard(notifier)
+        connection.close()
+
+
+def _work_off(notifier: int) -> None:
+    now = timezone.now()
+    due = Notice.objects.filter(notifier=notifier, due_at__lte=now)
+    if dropped := due.filter(expires_at__lte=now).delete()[0]:
+        log.warning("%d notices went out of date before they could be sent", dropped)
+    for notice in due.select_related("notifier").order_by("pk")[:BURST]:
+        if claim(notice) and not _attempt(notice):
+            return
+
+
+def claim(notice: Notice) -> bool:
+    """Of all the workers that have read this notice, only the first still finds it as it was."""
+    unchanged = Notice.objects.filter(pk=notice.pk, attempts=notice.attempts)
+    return bool(unchanged.update(attempts=notice.attempts + 1, due_at=timezone.now() + LEASE))
+
+
+def _attempt(notice: Notice) -> bool:
+    close_old_connections()  # a slow service must not keep one of the pool's
+    fault = send(notice)
+    now, row = timezone.now(), Notice.objects.filter(pk=notice.pk)
+    if fault:
+        row.update(due_at=now + timedelta(seconds=min(2**notice.attempts, LONGEST_PAUSE)))
+        if fault != notice.notifier.fault:
+            log.warning("The notifier %s fails, and will be tried again. %s", notice.notifier, fault)
+    else:
+        row.delete()
+    Notifier.objects.filter(pk=notice.notifier_id).update(tried_at=now, fault=fault)
+    return not fault
+
+
+def send(notice: Notice) -> str:
+    """What went wrong, if anything did, in Sayso's own words."""
+    import apprise  # slow to load, and most processes never need it
+
+    variable = notice.notifier.credential
+    if not (url := os.environ.get(variable, "").strip()):
+        return f"{variable} is not set in the worker's environment."
+    # With these two, Apprise starts no threads of its own.
+    asset = apprise.AppriseAsset(app_id="Sayso", app_desc="Sayso", async_mode=False, service_timeout=0)
+    service = apprise.Apprise(asset=asset)
+    try:
+        if not service.add(url):
+            return f"{variable} does not hold a URL that Apprise knows."
+        sent = service.notify(title=notice.title, body=notice.link, body_format=apprise.NotifyFormat.TEXT)
+    except Exception as error:
+        return f"Apprise raised {type(error).__name__}."
+    return "" if sent else "The service could not be reached, or refused the notice."

@@ -1,0 +1,34 @@
+"""Who is told what. Titles use only names that an admin chose: the agent's, the actor's, the operation's."""
+
+from actions.models import Action
+from actions.states import State
+from intents.engine.reasons import Code
+from intents.models import Session
+
+from .outbox import notify
+
+
+def action_waits(action: Action, **_: object) -> None:
+    what, link = f"{action.operation} by {action.agent} for {action.actor}", action.review_url
+    reviewers = {group for review in action.reviews for group in review.groups}
+    stand_ins = {group for review in action.reviews for group in review.stand_ins}
+    actor = [action.actor.username]
+    if action.state == State.UNKNOWN:
+        notify(f"Outcome unknown: {what}", link, groups=reviewers | stand_ins, users=actor, admins=True)
+    elif action.escalated_at:
+        notify(f"Still waiting for approval: {what}", link, groups=stand_ins, until=action.expires_at)
+    else:
+        stuck = action.reason_code == Code.NO_REVIEWERS
+        notify(
+            f"{'Too few people can approve' if stuck else 'Approval needed'}: {what}",
+            link,
+            groups=reviewers,
+            users=actor if any(not review.groups for review in action.reviews) else (),
+            admins=stuck,
+            until=action.expires_at,
+        )
+
+
+def session_waits(session: Session, **_: object) -> None:
+    title = f"Approval needed: {session.agent} wants to start {session.version.name} for {session.actor}"
+    notify(title, session.review_url, users=[session.actor.username], until=session.expires_at)
