@@ -103,7 +103,8 @@ class LinkAdmin(WayInAdmin):
 
 @admin.register(SecondFactor)
 class SecondFactorAdmin(WayInAdmin):
-    fields = list_display = ["user", "type", "created_at", "last_used_at"]
+    fields = ["user", "type", "created_at", "last_used_at"]  # never `data`, which holds the key
+    list_display = ["user", "type", "created_at", "last_used_at"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

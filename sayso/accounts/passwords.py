@@ -29,7 +29,8 @@ _mailer = ThreadPoolExecutor(1, "mail")
 def link_for(person: User) -> str:
     """It stops working once the password changes or the person signs in, and not by being opened."""
     keys = {"uidb36": user_pk_to_url_str(person), "key": default_token_generator.make_token(person)}
-    return settings.PUBLIC_URL + reverse("account_reset_password_from_key", kwargs=keys)
+    path = reverse("account_reset_password_from_key", kwargs=keys)
+    return f"{settings.PUBLIC_URL}{path}"
 
 
 class Adapter(DefaultAccountAdapter):  # type: ignore[misc]

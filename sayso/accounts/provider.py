@@ -8,7 +8,7 @@ from django.urls import reverse
 
 class Client(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
     def get_callback_url(self, *_: object) -> str:
-        return settings.PUBLIC_URL + reverse("sso_callback")
+        return f"{settings.PUBLIC_URL}{reverse('sso_callback')}"
 
 
 class Provider(OpenIDConnectProvider):  # type: ignore[misc]
