@@ -14,7 +14,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="policy",
             name="escalate_after",
-            field=intents.models.fields.SecondsField(
+            field=intents.models.fields.SecondsField(  # type: ignore[misc]
                 blank=True, help_text="How long a card waits before they do.", null=True
             ),
         ),

@@ -31,7 +31,9 @@ class Policy(Named):
     escalate_to = LinesField(
         default=list, blank=True, help_text="Groups that join the reviewers when a card is left waiting."
     )
-    escalate_after = SecondsField(null=True, blank=True, help_text="How long a card waits before they do.")
+    escalate_after = SecondsField(  # type: ignore[misc]
+        null=True, blank=True, help_text="How long a card waits before they do."
+    )
     verdicts = models.JSONField(default=dict, blank=True)
     current = models.ForeignKey("PolicyVersion", models.PROTECT, null=True, editable=False, related_name="+")
 
