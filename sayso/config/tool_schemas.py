@@ -5,13 +5,19 @@ import unicodedata
 from typing import Any
 
 import re2
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
 
 from actions import strict_json
 from intents.engine import schemas
 
 MAX_SCHEMA_BYTES = 100_000
+MAX_PARTS = 20_000
 MAX_TEXT = 4000
 BY_NAME = {"properties", "$defs", "definitions", "dependentSchemas", "dependencies"}  # their keys are names
+# The first two would run the server's patterns in Python's `re`. The others hide where a reference leads.
+SLOW = {"patternProperties", "$schema", "$dynamicRef", "$recursiveRef", "$id"}
 DATA = {"const", "default", "enum", "examples"}
 
 
@@ -28,10 +34,29 @@ def enforceable(schema: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         raise ValueError(f"its schema is over {MAX_SCHEMA_BYTES:,} bytes")
     dropped: list[str] = []
     root = strict_json.loads(text)
-    draft = {"$schema": root.pop("$schema")} if "$schema" in root else {}
-    arguments = draft | _adapt(root, dropped)
+    heading = {key: root.pop(key) for key in ("$schema", "$id") if key in root}  # harmless at the root
+    arguments = heading | _adapt(root, dropped)
     schemas.check(arguments)
+    _check_references(arguments)
     return arguments, dropped
+
+
+def _check_references(schema: dict[str, Any]) -> None:
+    """A few references that each use the last one twice would take for ever to check a value against."""
+    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+    left: list[tuple[Any, frozenset[str]]] = [(schema, frozenset())]
+    for _ in range(MAX_PARTS):
+        if not left:
+            return
+        node, within = left.pop()
+        children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+        left += [(child, within) for child in children if isinstance(child, dict | list)]
+        if isinstance(node, dict) and isinstance(target := node.get("$ref"), str) and target not in within:
+            try:
+                left.append((resolver.lookup(target).contents, within | {target}))
+            except Unresolvable:
+                raise ValueError(f"the $ref {target} leads nowhere") from None
+    raise ValueError(f"its schema has over {MAX_PARTS:,} parts once every $ref is followed")
 
 
 def _adapt(node: Any, dropped: list[str]) -> Any:
@@ -41,8 +66,8 @@ def _adapt(node: Any, dropped: list[str]) -> Any:
         return node
     kept: dict[str, Any] = {}
     for key, value in node.items():
-        if key in ("patternProperties", "$schema"):  # each would run the server's patterns in Python's `re`
-            raise ValueError(f"its schema uses {key} in a way that Sayso cannot check in linear time")
+        if key in SLOW:
+            raise ValueError(f"its schema uses {key}, which could make a check take for ever")
         if key == "pattern" and isinstance(value, str) and not _is_re2(value):
             dropped.append(value)
         elif key in ("description", "title") and isinstance(value, str):

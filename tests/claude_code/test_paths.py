@@ -50,6 +50,7 @@ def test_a_tool_is_judged_by_what_it_would_really_touch(touches, tool, tool_inpu
         ("Read", {"file_path": ".env "}),
         ("Read", {"file_path": "a\0"}),
         ("Read", {"file_path": str(permits.folder() / "claim")}),
+        ("Grep", {"pattern": ".", "path": str(permits.folder().parent)}),
         ("Glob", {"pattern": "*/../../private/*"}),
         ("Glob", {"pattern": "{src,/etc}/*"}),
         ("WebFetch", {"url": "https://good.example@bad.example/"}),

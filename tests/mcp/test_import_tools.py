@@ -13,6 +13,10 @@ def taking(**properties):
     return {**NOTE, "inputSchema": {"type": "object", "properties": properties}}
 
 
+def twice(reference):
+    return {"allOf": [{"$ref": reference}] * 2}
+
+
 def test_every_page_of_tools_becomes_writes_that_the_starter_intent_asks_about(upstream, import_tools):
     upstream.tools = [NOTE, PEEK, {**NOTE, "name": "files/move.all"}]
     import_tools("up")
@@ -71,6 +75,8 @@ def test_a_later_tool_gets_into_no_intent_by_its_tags(upstream, import_tools, ba
         ({**NOTE, "name": "n" * 200}, "128"),
         (taking(text={"$ref": "other.json"}), "$ref may only point inside"),
         (taking(text={"patternProperties": {"(a+)+$": {}}}), "patternProperties"),
+        (taking(text={"$ref": "#/nowhere"}), "leads nowhere"),
+        (taking(p30={}, **{f"p{n}": twice(f"#/properties/p{n + 1}") for n in range(30)}), "20,000 parts"),
         (taking(text={"type": "prose"}), "prose"),
         (taking(text={"const": "\0"}), "NUL"),
         (taking(text={"const": "x" * 100_000}), "over 100,000 bytes"),
@@ -82,6 +88,11 @@ def test_a_tool_that_cannot_be_trusted_is_skipped_with_the_cause(upstream, impor
     output = import_tools("up")
     assert cause in output and "\x1b" not in output
     assert [row.name for row in Operation.objects.all()] == ["up_pe_ek"]
+
+
+def test_a_schema_may_refer_to_itself(upstream, import_tools):
+    upstream.tools = [taking(children={"items": {"$ref": "#"}})]
+    assert "created operation up_note" in import_tools("up")
 
 
 def test_a_tool_that_is_listed_twice_is_skipped(upstream, import_tools):

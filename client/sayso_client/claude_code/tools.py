@@ -28,8 +28,9 @@ def arguments_for(event: dict[str, Any], tool_input: dict[str, Any]) -> dict[str
     if name == "WebFetch":
         return {**tool_input, "touches": [f"web/{_host(_text(tool_input, 'url'))}"]}
     real = {place for path in _paths(name, tool_input, cwd) for place in _places(path)}
-    if any(place.is_relative_to(permits.folder()) for place in real):
-        raise _refusal("That folder holds Sayso's claims, and no tool may touch it.")
+    claims = permits.folder()
+    if any(each.is_relative_to(claims) or (name == "Grep" and claims.is_relative_to(each)) for each in real):
+        raise _refusal("That would reach the folder of Sayso's claims, which no tool may touch.")
     return {**tool_input, "touches": sorted(f"files{place}".rstrip("/") for place in real)}
 
 
