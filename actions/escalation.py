@@ -1,5 +1,7 @@
 """A card left waiting goes to a second group too. What it needs stays the same; more people can give it."""
 
+from dataclasses import astuple
+
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -23,7 +25,8 @@ def escalate(action: Action) -> None:
         if action.state != State.VALIDATED or action.escalated_at:
             return
         action.escalated_at = action.updated_at = timezone.now()
-        action.save(update_fields=["escalated_at", "updated_at"])
+        action.review_specs = [astuple(review) for review in action.as_escalated(action.reviews)]
+        action.save(update_fields=["escalated_at", "updated_at", "review_specs"])
         groups = {group for review in action.reviews for group in review.stand_ins}
         new = groups - set(action.audience.values_list("group", flat=True))
         Audience.objects.bulk_create(Audience(action=action, group=group) for group in new)

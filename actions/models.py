@@ -92,7 +92,7 @@ class Action(models.Model):
         specs = (
             [tuple(each) if isinstance(each, list) else each for each in spec] for spec in self.review_specs
         )
-        return self.as_escalated(Review(*spec) for spec in specs)  # type: ignore[arg-type]
+        return [Review(*spec) for spec in specs]  # type: ignore[arg-type]
 
     def as_escalated(self, reviews: Iterable[Review]) -> list[Review]:
         if self.escalated_at is None:
