@@ -9,7 +9,7 @@ from rest_framework.exceptions import ParseError
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import JSONParser
 
-from actions import strict_json
+from intents import strict_json
 from intents.engine.reasons import quoted
 
 OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}

@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 import httpx
 
-from actions import strict_json
 from audit.canonical import canonical
+from intents import strict_json
 from intents.engine import resources
 from intents.engine.conditions import ConditionError, reply_condition
 from intents.engine.reasons import Code, Denied, Reason

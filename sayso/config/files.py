@@ -10,8 +10,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 
-from actions import strict_json
 from approvals.models import Notifier
+from intents import strict_json
 from intents.models import Agent, Connection, Operation, Permission, Policy
 from intents.models.fields import Named
 

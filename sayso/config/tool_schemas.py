@@ -9,7 +9,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from actions import strict_json
+from intents import strict_json
 from intents.engine import schemas
 
 MAX_SCHEMA_BYTES = 100_000
