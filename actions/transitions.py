@@ -1,5 +1,6 @@
 """The one place that writes an action's state."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,8 @@ from intents.engine.reasons import Code, Reason
 from .models import Action, Audience
 from .signals import action_changed, action_waits
 from .states import COUNTED, FINAL, STOPPED, TRANSITIONS, UNSTARTED, State
+
+log = logging.getLogger(__name__)
 
 MAX_MESSAGE = 8000
 EXPIRED = Reason(
@@ -107,6 +110,10 @@ def _record(action: Action, state: State, reason: Reason, who: str) -> None:
     if state not in STOPPED and action.result_text != "null":
         data["resultDigest"] = digest(action.result_text)
     audit(action, Kind.ACTION_MOVED, who, **data)
+    fields = {"action": str(action.uuid), "actionId": action.action_id, "session": str(action.session_id)}
+    fields |= {"agent": action.agent, "operation": action.operation, "who": who}
+    fields |= {name: data[name] for name in ("from", "to", "verdict", "code") if name in data}
+    transaction.on_commit(lambda: log.info("%s is %s", action.subject, state, extra={"fields": fields}))
 
 
 def _due(action: Action) -> datetime | None:

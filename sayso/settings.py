@@ -1,6 +1,7 @@
 """Everything that an operator can set comes from the environment."""
 
 import ssl
+import sys
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -115,10 +116,13 @@ LEASE_GRACE = env.float("SAYSO_LEASE_GRACE", 15)  # a worker's lease is the conn
 CALLER_LEASE = env.float("SAYSO_CALLER_LEASE", 900)
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 2**20
 RETENTION_DAYS = _number("SAYSO_RETENTION_DAYS", 0, most=36_500)  # 0: keep everything
+RATE_LIMIT = _number("SAYSO_RATE_LIMIT", 60_000, most=10**9)  # requests a minute for an agent token; 0: none
+METRICS_TOKEN = env.str("SAYSO_METRICS_TOKEN", "").strip()
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # an intent's form has a field for every operation
 
 INSTALLED_APPS = [
     "sayso",
+    "sayso.monitoring",
     "approvals",
     "actions",
     "intents",
@@ -140,6 +144,7 @@ INSTALLED_APPS = [
     "sayso.accounts",  # after allauth, whose admin pages it replaces
 ]
 MIDDLEWARE = [
+    "sayso.monitoring.probes.middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -210,11 +215,15 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_SETTINGS": {"validatorUrl": None},
 }
 
+LOG_FORMAT = env.str("SAYSO_LOG_FORMAT", "").strip().lower() or ("text" if sys.stderr.isatty() else "json")
+LOG_LEVEL = env.str("SAYSO_LOG_LEVEL", "").strip().upper() or "INFO"
+if LOG_FORMAT not in ("json", "text") or LOG_LEVEL not in ("INFO", "WARNING"):
+    raise ImproperlyConfigured("SAYSO_LOG_FORMAT must be json or text, and SAYSO_LOG_LEVEL info or warning.")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {"plain": {"()": f"sayso.monitoring.logs.{LOG_FORMAT.title()}"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {"actions": {"level": LOG_LEVEL}, "django": {"handlers": [], "level": "ERROR"}},
 }

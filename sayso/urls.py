@@ -1,5 +1,4 @@
 from django.contrib import admin
-from django.http import JsonResponse
 from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
@@ -15,5 +14,4 @@ urlpatterns = [
     path("accounts/", include("sayso.accounts.urls")),
     path("admin/login/", to_sign_in),  # the admin's own form knows neither throttling nor TOTP
     path("admin/", admin.site.urls),
-    path("healthz", lambda request: JsonResponse({"status": "ok"})),
 ]

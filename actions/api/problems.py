@@ -16,7 +16,11 @@ from intents.problems import Problem
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
-CODES = {"parse_error": "invalid_json", "authentication_failed": "not_authenticated"}
+CODES = {
+    "parse_error": "invalid_json",
+    "authentication_failed": "not_authenticated",
+    "throttled": "rate_limited",
+}
 
 
 class ProblemSerializer(serializers.Serializer[Any]):

@@ -15,7 +15,7 @@ from intents import sessions, tokens
 from intents.models import AgentToken, Session
 from intents.problems import Problem
 
-from . import authentication, requests
+from . import authentication, requests, throttle
 from .problems import problems
 from .replies import ACTION_SCHEMA, SESSION_SCHEMA, action_reply, session_reply
 
@@ -40,6 +40,7 @@ def _patience(request: Request) -> float:
 
 class Sessions(APIView):
     authentication_classes = [authentication.AgentToken]
+    throttle_classes = [throttle.PerToken]
 
     @extend_schema(
         operation_id="openSession",
@@ -57,6 +58,7 @@ class Sessions(APIView):
 
 class InSession(APIView):
     authentication_classes = [authentication.SessionToken]
+    throttle_classes = [throttle.PerToken]
 
     @property
     def session(self) -> Session:
@@ -170,6 +172,8 @@ class Claim(InSession):
 
 
 class Result(InSession):
+    throttle_classes = []  # a report that is turned away would make a known outcome unknown
+
     @extend_schema(
         operation_id="reportResult",
         request=requests.Report,

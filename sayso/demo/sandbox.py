@@ -26,6 +26,8 @@ def sandbox() -> Iterator[None]:
                 FOLDER: folder,
                 "SAYSO_DATA_DIR": str(Path(folder, "data")),
                 "DJANGO_SETTINGS_MODULE": "sayso.settings",
+                "SAYSO_LOG_FORMAT": "text",
+                "SAYSO_LOG_LEVEL": "warning",  # the demo tells its own story
                 "no_proxy": "*",  # all of the demo is on this machine
             }
         )

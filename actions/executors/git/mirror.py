@@ -95,6 +95,10 @@ class Mirror:
         note.replace(self.home / "last")
         return head.decode().strip()
 
+    def remote_head(self) -> str:
+        """The head of the branch, or "" if there is none. It fetches nothing."""
+        return self._git("ls-remote", "--", self.target.url, self.ref).decode().partition("\t")[0]
+
     def contains(self, head: str, commit: str) -> bool:
         # A commit that is missing after a fetch is not in the history.
         if not HASH.fullmatch(commit):

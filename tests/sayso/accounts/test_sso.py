@@ -6,6 +6,7 @@ from django.core.management import CommandError, call_command
 from oidc_provider_mock import run_server_in_thread
 from playwright.sync_api import expect
 
+from audit.models import Event
 from sayso.accounts.models import Link, Rules
 from tests.harness.gateway import Gateway
 from tests.harness.processes import Sayso
@@ -94,6 +95,8 @@ def test_mapped_groups_follow_the_claim_at_each_sign_in_and_the_others_stay(site
     assert groups() == {"finance", "local"}
     through_provider(Visitor(site), groups=None)
     assert groups() == {"local"}
+    by_provider = Event.objects.filter(who="sso", kind__in=["account.granted", "account.revoked"])
+    assert [event.kind[8:] for event in by_provider.order_by("pk")] == ["granted", "revoked"] * 2
 
 
 @pytest.mark.parametrize(

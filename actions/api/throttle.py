@@ -1,0 +1,53 @@
+"""A token bucket for each agent token, shared by all of its sessions.
+
+The buckets live in this process: a request costs no round trip, and no outage can hold it up.
+"""
+
+import math
+import threading
+import time
+from collections.abc import Hashable
+from typing import Any
+
+from django.conf import settings
+from rest_framework.exceptions import Throttled
+from rest_framework.request import Request
+from rest_framework.throttling import BaseThrottle
+
+from intents.models import Session
+
+_lock = threading.Lock()
+_buckets: dict[Hashable, tuple[float, float]] = {}  # the requests that were left, and when
+
+
+class PerToken(BaseThrottle):
+    def allow_request(self, request: Request, view: Any) -> bool:
+        limit = settings.RATE_LIMIT
+        # Sayso's own second look at a long-poll is no request, and ending a session must always work.
+        if not limit or request.method == "DELETE" or getattr(request, "scope", {}).get("held"):
+            return True
+        if wait := take(_key(request.auth), limit, time.monotonic()):
+            detail = (
+                f"An agent token and its sessions may make {limit:,} requests a minute. Nothing was done."
+            )
+            raise Throttled(math.ceil(wait), detail)
+        return True
+
+
+def take(key: Hashable, per_minute: int, now: float) -> float:
+    """Counts a request and gives 0, or gives the seconds until one would pass."""
+    rate = per_minute / 60
+    with _lock:
+        left, then = _buckets.get(key, (per_minute, now))
+        left = min(per_minute, left + max(0, now - then) * rate)
+        _buckets[key] = (left - 1 if left >= 1 else left, max(now, then))
+    return 0 if left >= 1 else (1 - left) / rate
+
+
+def _key(credential: Any) -> Hashable:
+    if not isinstance(credential, Session):
+        return credential.pk
+    if credential.state in Session.LIVE:
+        return credential.token_id
+    # A closed session can run nothing. Whoever still holds its token must not starve the live ones.
+    return "closed", credential.token_id

@@ -1,0 +1,14 @@
+from django.apps import AppConfig
+
+
+class MonitoringConfig(AppConfig):
+    name = "sayso.monitoring"
+
+    def ready(self) -> None:
+        from actions.sweeper import swept
+        from audit.chain import sealed
+
+        from . import heartbeat, metrics
+
+        swept.connect(heartbeat.ask)
+        sealed.connect(metrics.tally)

@@ -1,0 +1,45 @@
+"""JSON lines for a collector, or text for a terminal. In neither can any words pass for another line."""
+
+import json
+import logging
+import re
+from datetime import UTC, datetime
+
+from actions import results
+
+TOKEN = re.compile("(sayso_(?:agent|session)_[0-9a-f]{8})[0-9a-f]+")
+
+
+class Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "message": _message(record),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info:
+            line["exception"] = results.scrub(self.formatException(record.exc_info))
+        return _without_tokens(json.dumps(line, default=str))
+
+
+class Text(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        lines = [f"{self.formatTime(record)} {record.levelname} {record.name}: {_message(record)}"]
+        if record.exc_info:
+            lines += results.scrub(self.formatException(record.exc_info)).split("\n")
+        return _without_tokens("\n    ".join(map(_printable, lines)))
+
+
+def _message(record: logging.LogRecord) -> str:
+    # A line with `fields` is made of ids and codes, and there are too many of those to search each.
+    return record.getMessage() if hasattr(record, "fields") else results.scrub(record.getMessage())
+
+
+def _without_tokens(text: str) -> str:
+    return TOKEN.sub(rf"\1{results.REDACTED}", text)
+
+
+def _printable(text: str) -> str:
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
