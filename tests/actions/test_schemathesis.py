@@ -44,6 +44,7 @@ class Scene:
                     body["arguments"] = {"payee": "acme", "amount": body.get("arguments")}
                 elif route.endswith("/settlement"):
                     Action.objects.filter(action_id=card["actionId"]).update(state="unknown", due_at=None)
+                    body["note"] = f"Seen: {body.get('note')}"
             cookie = "; ".join(f"{name}={value}" for name, value in self.cookies.items())
             return {"Cookie": cookie, "X-CSRFToken": self.cookies["csrftoken"]}
         if "{actionId}" in route:
