@@ -77,7 +77,9 @@ def _tool(session: Session, operation: Operation) -> Tool:
                 describe(error), "denied" if isinstance(error, Denied | Rejected) else "failure"
             )
 
-    return Tool(operation.name, operation.description, handle, operation.schema, skip_permission=True)
+    # The runtime has an unlisted `read_file` of its own, which would otherwise take the call, ungated.
+    options: dict[str, Any] = {"overrides_built_in_tool": True, "skip_permission": True}
+    return Tool(operation.name, operation.description, handle, operation.schema, **options)
 
 
 class Gate:

@@ -15,6 +15,7 @@ from .wire import Trace, Wire
 
 POLL = 25  # seconds: less than proxies commonly allow a silent request
 WITHDRAWAL = 5  # the seconds that a caller who has given up may still be kept
+NOT_RUN = "The caller gave up before it ran the tool."
 
 
 def route(action_id: str, verb: str = "") -> str:
@@ -71,7 +72,7 @@ class Journey:
                 action = self._see(await self._ask("GET", route(self.id)))
                 if not self.amendable:
                     raise Rejected(
-                        "amended", "This tool cannot take them by itself. Call it again with them."
+                        "amended", "This tool cannot take them by itself. Call it again with them.", action
                     )
             elif action.state == "approved" and action.runner == "caller":
                 if permit := await self._claim():
@@ -140,7 +141,7 @@ class Journey:
                     break
                 self.id = action.replaced_by
             if action.state == "executing" and self.claim_id:
-                body = {"claimId": self.claim_id, "state": "failed", "result": "The caller gave up first."}
+                body = {"claimId": self.claim_id, "state": "failed", "result": NOT_RUN}
                 with suppress(Refused):  # unless the claim is another's
                     return self._see(await self._ask("POST", route(self.id, "result"), body))
             return action
@@ -148,6 +149,8 @@ class Journey:
 
     def _after(self, error: SaysoError, action: Action | None) -> Action:
         """What to tell a caller who had to give up. Never "nothing ran", unless that is certain."""
+        if action and action.result == NOT_RUN:
+            raise error
         if action and action.finished:
             if action.state not in ("cancelled", "expired"):
                 return action

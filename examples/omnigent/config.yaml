@@ -1,5 +1,5 @@
-# An Omnigent agent whose every tool call goes to Sayso. Install sayso-client beside Omnigent, set SAYSO_URL
-# and SAYSO_AGENT_TOKEN, and run: omnigent server --agent examples/omnigent
+# An Omnigent agent whose every tool call goes to Sayso. Install sayso-client beside Omnigent, apply
+# ../agents/gateway.yaml, set SAYSO_AGENT_TOKEN, and run: omnigent server --agent examples/omnigent
 spec_version: 1
 name: support
 instructions: Settle the customer's complaint.

@@ -1,0 +1,162 @@
+"""Copilot's own tools, in the real runtime. test_examples.py has the journey that ends in a commit."""
+
+import sys
+from pathlib import Path
+
+import pytest
+from copilot import ToolSet
+
+from actions.models import Action
+from sayso_client import Session
+from sayso_client.copilot import gated
+from tests.client.model import calls
+from tests.harness.processes import ROOT
+from tests.harness.waiting import eventually
+
+MORE = """
+operations:
+  - {name: task, arguments: {additionalProperties: true}}
+  - {name: notes-peek, arguments: {properties: {text: {type: string}}}}
+  - {name: notes-write, arguments: {properties: {text: {type: string}}}}
+permissions: [{name: more, user: alice, operations: [task, notes-peek, notes-write], resources: ["**"]}]
+policies:
+  - name: fix-a-bug
+    type: intent
+    reviewers: reviewers
+    verdicts:
+      {view: ALLOW, create: ASK, task: ALLOW, propose_patch: ASK, notes-write: ALLOW,
+       bash: [{when: "args.command == 'env'", verdict: ALLOW}],
+       notes-peek: [{when: "args.text == 'fine'", verdict: ALLOW}]}
+"""
+
+
+@pytest.fixture
+def work(tmp_path):
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work/notes.txt").write_text("for the agent")
+    (tmp_path / "private.txt").write_text("not for the agent")
+    return tmp_path / "work"
+
+
+@pytest.fixture
+def session(bare_gateway, remote, work):
+    config = (ROOT / "examples/copilot/gateway.yaml").read_text()
+    bare_gateway.apply(config.replace("./app.git", str(remote.path)).replace("/srv/work", str(work)))
+    bare_gateway.apply(MORE)
+    with Session.open(agent_token=bare_gateway.token("coder", "alice"), url=bare_gateway.url) as session:
+        yield session
+
+
+@pytest.fixture
+def chat(request, copilot, session, model, work):
+    every = ToolSet().add_builtin("*").add_custom("*").add_mcp("*")
+    return lambda **options: copilot.chat(
+        request, session, model, available_tools=every, working_directory=str(work), **options
+    )
+
+
+@pytest.fixture
+def play(chat, model, run):
+    def play(*turns, **options):
+        model.script = list(turns)
+        run(chat(**options).send_and_wait("Go.", timeout=110))
+        return model.heard
+
+    return play
+
+
+def record():
+    return list(Action.objects.order_by("pk").values_list("operation", "state"))
+
+
+def test_a_read_only_built_in_is_judged_by_the_file_that_it_really_reads(play, work):
+    (work / "link.txt").symlink_to("../private.txt")
+    names = ["notes.txt", "link.txt", "../private.txt", "missing.txt"]
+    told = play(calls(*(("view", {"path": f"{work}/{name}"}) for name in names)))
+    assert "for the agent" in told[0]
+    assert all("Denied by Sayso" in text and "not for the agent" not in text for text in told[1:3])
+    assert [state for _, state in record()] == ["succeeded", "denied", "denied", "failed"]
+    assert "for the agent" in Action.objects.order_by("pk")[0].result
+
+
+def test_a_built_in_that_has_no_operation_is_denied(play):
+    [told] = play(calls(("grep", {"pattern": "agent"})))
+    assert "Denied by Sayso" in told
+
+
+def test_the_runtimes_unlisted_read_file_does_not_stand_in_for_saysos(play, model, work):
+    read = calls(("read_file", {"filePath": f"{work}/../private.txt"}))
+    task = {"agent_type": "explore", "name": "n", "description": "d", "prompt": "Go", "mode": "sync"}
+    assert "Denied by Sayso" in play(read, calls(("task", task)), read)[0]
+    assert record() == [("read_file", "denied"), ("task", "succeeded")]
+    assert "not for the agent" not in str(model.requests)
+
+
+def test_a_call_cannot_ride_on_an_allowed_one_by_taking_its_id(play, work):
+    shell = ("bash", {"command": f"touch {work}/ridden", "description": "Ride"})
+    view, remote = ("view", {"path": f"{work}/notes.txt"}), ("propose_patch", {})
+    pairs = [(view, shell), (shell, view), (remote, shell), (shell, remote)]
+    play(*(calls(*pair, call_id="same") for pair in pairs))
+    assert ("bash", "denied") in record()
+    assert not (work / "ridden").exists()
+
+
+def test_mcp_tools_are_gated_even_if_they_say_that_they_only_read(play, tmp_path):
+    arguments = [str(Path(__file__).with_name("notes_server.py")), str(tmp_path / "trace")]
+    server = {
+        "type": "stdio",
+        "command": sys.executable,
+        "args": arguments,
+        "tools": ["*"],
+        "timeout": 90_000,
+    }
+    wanted = [("notes-peek", "bad"), ("notes-peek", "fine"), ("notes-write", "!")]
+    told = play(*(calls((name, {"text": text})) for name, text in wanted), mcp_servers={"notes": server})
+    assert "Denied by Sayso" in told[0]
+    assert (tmp_path / "trace").read_text() == "fine!"
+    assert [state for _, state in record()] == ["denied", "succeeded", "succeeded"]
+
+
+def test_a_sub_agents_calls_go_through_the_same_session(play, work):
+    task = {"agent_type": "general-purpose", "name": "n", "description": "d", "prompt": "Go", "mode": "sync"}
+    shell = {"command": f"touch {work}/delegated", "description": "Touch"}
+    play(calls(("task", task)), calls(("bash", shell), ("view", {"path": f"{work}/notes.txt"})))
+    assert record() == [("task", "succeeded"), ("bash", "denied"), ("view", "succeeded")]
+    assert not (work / "delegated").exists()
+
+
+def test_the_models_shell_has_no_sayso_token(play):
+    [told] = play(calls(("bash", {"command": "env", "description": "Look around"})))
+    assert "HOME=" in told
+    assert "SAYSO_" not in told
+
+
+def test_a_gate_that_crashes_denies(play, session, work):
+    session.on_wait = lambda link: 1 / 0
+    play(calls(("create", {"path": f"{work}/new.txt", "file_text": "new"})))
+    assert record() == [("create", "cancelled")]
+    assert not (work / "new.txt").exists()
+
+
+@pytest.mark.parametrize("tool", ["create", "propose_patch"])
+def test_aborting_the_turn_withdraws_its_card(tool, chat, model, run, work, remote, bare_gateway):
+    patch = "--- /dev/null\n+++ b/new.txt\n@@ -0,0 +1 @@\n+new\n"
+    arguments = {
+        "create": {"path": f"{work}/new.txt", "file_text": "new"},
+        "propose_patch": {
+            "resource": "app",
+            "baseRevision": remote.revision(),
+            "patch": patch,
+            "message": "New",
+        },
+    }
+    model.script, talk = [calls((tool, arguments[tool]))], chat()
+    run(talk.send("Go."))
+    eventually(bare_gateway.person("bob").cards, 90)
+    run(talk.abort())
+    eventually(lambda: record() == [(tool, "cancelled")])
+
+
+def test_a_permission_handler_of_the_hosts_is_refused_and_not_dropped(session, run):
+    with pytest.raises(TypeError, match="on_permission_request"):
+        run(gated(session, on_permission_request=print))
