@@ -30,6 +30,7 @@ from .words import describe
 
 Decision = PermissionDecisionApproveOnce | PermissionDecisionReject
 
+ASK = {"permissionDecision": "ask", "permissionDecisionReason": "Sayso checks every tool call"}
 # The argument in which each built-in tool names its files.
 PATHS = {"view": "path", "create": "path", "edit": "path", "grep": "paths", "rg": "paths", "glob": "paths"}
 
@@ -99,7 +100,7 @@ class Gate:
 
     def before(self, hook: Mapping[str, Any], _: object) -> dict[str, str] | None:
         self.folder = hook.get("workingDirectory", "")
-        return None if hook.get("toolName") in self.remote else {"permissionDecision": "ask"}
+        return None if hook.get("toolName") in self.remote else ASK
 
     async def decide(self, request: object, _: object) -> Decision:
         if isinstance(request, PermissionRequestHook):

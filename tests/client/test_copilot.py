@@ -24,7 +24,7 @@ policies:
     type: intent
     reviewers: reviewers
     verdicts:
-      {view: ALLOW, create: ASK, task: ALLOW, propose_patch: ASK, notes-write: ALLOW,
+      {view: ALLOW, create: ASK, task: ALLOW, read_file: ALLOW, propose_patch: ASK, notes-write: ALLOW,
        bash: [{when: "args.command == 'env'", verdict: ALLOW}],
        notes-peek: [{when: "args.text == 'fine'", verdict: ALLOW}]}
 """
