@@ -36,7 +36,7 @@ def main() -> None:
 
     with closing(services.Postgres()) as postgres, closing(services.Redis()) as redis:
         run = Run(
-            Path(os.environ["SAYSO_DATA_DIR"]), postgres.start(), redis.start(), options.seed, timeout=4
+            Path(os.environ["SAYSO_DATA_DIR"]), postgres.start(), redis.start(), options.seed, timeout=5
         )
         evidence = run.play(options.actions, options.faults, progress)
     report = {

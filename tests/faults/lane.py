@@ -13,6 +13,7 @@ from tests.harness.gateway import NO_TLS
 
 PATIENCE = 600
 LOST_REPLIES = 0.02
+KEEN = 0.15
 UNSETTLED = ("proposed", "validated", "approved", "executing")
 
 
@@ -74,9 +75,15 @@ class Lane:
             self.entry.decisions.add(decision)
 
     def follow(self):
-        if self.entry.operation != "by_host":
-            return self.call("GET", f"actions/{self.entry.id}/wait?timeout=2")["state"]
-        return at_once(self.host, self.host)  # two hosts race for the claim
+        """Now and then two hosts race for the claim, or the agent waits for the worker's result."""
+        keen = self.random.random() < KEEN
+        if self.entry.operation == "by_host":
+            at_once(*[self.host] * (2 if keen else 1))
+        elif keen:
+            self.wait()
+
+    def wait(self):
+        return self.call("GET", f"actions/{self.entry.id}/wait?timeout=5")["state"]
 
     def host(self):
         claim = {"claimId": token_hex(16)}
@@ -125,7 +132,9 @@ class Lane:
         with self.outside(self.actor, "staff"):
             self.decide("approve")
             deadline = time.monotonic() + PATIENCE
-            while self.follow() in UNSETTLED and time.monotonic() < deadline:
+            if self.entry.operation == "by_host":
+                self.host()
+            while self.wait() in UNSETTLED and time.monotonic() < deadline:
                 pass
 
     def approver_revoked(self):

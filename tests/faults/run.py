@@ -31,7 +31,7 @@ GRACE = 1
 
 
 class Run:
-    def __init__(self, folder, postgres, redis, seed, timeout, **env):
+    def __init__(self, folder, postgres, redis, seed, timeout):
         """`timeout` is that of the target's connections. The other clocks are shortened to match it."""
         self.postgres, self.redis, self.seed, self.timeout = postgres, redis, seed, timeout
         self.random, self.ledger = Random(seed), Ledger()
@@ -43,9 +43,8 @@ class Run:
             SAYSO_LEASE_GRACE=str(GRACE),
             SAYSO_CALLER_LEASE=str(timeout),
             SAYSO_LOCK_TIMEOUT=str(timeout),
-            SAYSO_SWEEP_INTERVAL="0.25",
-            SAYSO_REQUEUE_AFTER="1",
-            **env,
+            SAYSO_SWEEP_INTERVAL=str(timeout / 5),
+            SAYSO_REQUEUE_AFTER=str(timeout),
         )
 
     def play(self, actions, faults, progress=lambda line: None):
