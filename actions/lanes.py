@@ -29,6 +29,8 @@ def close() -> None:
     """Waits for the attempts under way and starts no more. The rest is in the database, for any sweeper."""
     with _lock:
         _closed.set()
+        if under_way := _running.total():
+            log.warning("Stopping, once the attempts under way have finished: %s", under_way)
     _threads.shutdown(cancel_futures=True)
 
 

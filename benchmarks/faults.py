@@ -22,7 +22,7 @@ def main() -> None:
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"  # a throwaway data folder
     django.setup()
-    from tests.faults import checker
+    from tests.faults import checker, plan
     from tests.faults.run import Run
     from tests.harness import services
 
@@ -38,7 +38,7 @@ def main() -> None:
         run = Run(
             Path(os.environ["SAYSO_DATA_DIR"]), postgres.start(), redis.start(), options.seed, timeout=5
         )
-        evidence = run.play(options.actions, options.faults, progress)
+        evidence = run.play(list(plan.entries(options.seed, options.actions)), options.faults, progress)
     report = {
         "seed": options.seed,
         "actions": len(evidence.rows),

@@ -1,11 +1,19 @@
 """Sayso processes on a database and a data folder of their own, for tests that kill them."""
 
 import json
+import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing, contextmanager
+from string import Template
 
+import psycopg
+
+from tests.actions.git.remote import Remote
 from tests.harness.gateway import Gateway
-from tests.harness.processes import Sayso, environment
+from tests.harness.processes import ROOT, Sayso, environment
+from tests.harness.target import Target
 
 # One process applies the file, issues a token for every user and agent, and signs every user in.
 PROVISION = """
@@ -68,10 +76,45 @@ class Cluster(Gateway):
     def cookies(self, name):
         return {"sessionid": self.secrets[name], "csrftoken": "c" * 32}
 
-    def close(self):
-        super().close()
+    def sql(self, query):
+        url = self.env["DATABASE_URL"]
+        file = f"{self.env['SAYSO_DATA_DIR']}/sayso.sqlite3"
+        with closing(psycopg.connect(url) if url else sqlite3.connect(file, 60)) as database, database:
+            cursor = database.execute(query)
+            return cursor.description and cursor.fetchall()
+
+    def lapse_leases(self):
+        """Spares a test the wait."""
+        past = "'2001-01-01 00:00:00'"
+        self.sql(f"UPDATE actions_action SET lease_until = {past}, due_at = {past} WHERE state = 'executing'")
+
+    def kill_all(self):
         for each in self.processes:
             kill(each)
+
+    def close(self):
+        super().close()
+        self.kill_all()
+
+
+@contextmanager
+def company(folder, **env):
+    """The company of harness/company.yaml, with its shop and its repository. No process runs yet."""
+    with closing(Cluster(folder, **env)) as cluster, closing(Target()) as cluster.shop:
+        cluster.remote = Remote(folder)
+        cluster.remote.commit({"a.txt": b"one\ntwo\nthree\n"})
+        text = (ROOT / "tests/harness/company.yaml").read_text().replace("timeout: 10s", "timeout: 60s")
+        cluster.provision(Template(text).substitute(REPO=cluster.remote.path, SHOP=cluster.shop.url))
+        yield cluster
+
+
+@contextmanager
+def frozen(victim):
+    victim.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        victim.process.send_signal(signal.SIGCONT)
 
 
 def kill(sayso):

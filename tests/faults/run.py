@@ -1,6 +1,5 @@
 """The fault run: two web processes and two workers carry seeded traffic while their parts are killed."""
 
-import signal
 import threading
 import time
 from collections import Counter
@@ -13,7 +12,7 @@ import psycopg
 from psycopg.rows import dict_row
 
 from tests.faults import checker, plan
-from tests.faults.cluster import Cluster, kill
+from tests.faults.cluster import Cluster, frozen, kill
 from tests.faults.lane import PATIENCE, UNSETTLED, Lane
 from tests.faults.ledger import Ledger
 from tests.harness.waiting import eventually
@@ -47,8 +46,7 @@ class Run:
             SAYSO_REQUEUE_AFTER=str(timeout),
         )
 
-    def play(self, actions, faults, progress=lambda line: None):
-        entries = list(plan.entries(self.seed, actions))
+    def play(self, entries, faults, progress=lambda line: None):
         try:
             self.start()
             self.drive(entries, faults, progress)
@@ -132,7 +130,8 @@ class Run:
         self.workers.append(self.cluster.worker())
 
     def freeze_worker(self):
-        freeze(self.random.choice(self.workers), self.timeout + GRACE + 1)
+        with frozen(self.random.choice(self.workers)):
+            time.sleep(self.timeout + GRACE + 1)
 
     def kill_web(self):
         victim = self.webs.pop(self.random.randrange(2))
@@ -152,14 +151,9 @@ class Run:
         self.redis.start()
 
     def freeze_redis(self):
-        freeze(self.redis, self.timeout)
+        with frozen(self.redis):
+            time.sleep(self.timeout)
 
     def crash_postgres(self):
         self.postgres.stop()
         self.postgres.start()
-
-
-def freeze(victim, seconds):
-    victim.process.send_signal(signal.SIGSTOP)
-    time.sleep(seconds)
-    victim.process.send_signal(signal.SIGCONT)

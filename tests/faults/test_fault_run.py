@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import pytest
+
+from tests.faults import checker, plan
+from tests.faults.ledger import Delivery
+from tests.faults.run import FAULTS, Run
+
+pytestmark = pytest.mark.any_stack
+
+
+def found(evidence):
+    return {kind: ids for kind, ids in checker.violations(evidence).items() if ids}
+
+
+def test_nothing_is_doubled_unapproved_lost_or_stuck_under_every_kind_of_fault(tmp_path, postgres, redis):
+    run = Run(tmp_path, postgres, redis, seed=7, timeout=2)
+    evidence = run.play(list(plan.entries(7, 140)), len(FAULTS))
+    assert found(evidence) == {}
+    assert run.replies["500"] == 0
+    assert set(run.faults) == set(FAULTS)
+    assert {entry.fate for entry in evidence.entries} == set(plan.FATES)
+    ran = {entry.operation for entry in evidence.entries if evidence.rows[entry.id]["state"] == "succeeded"}
+    assert ran == set(plan.OPERATIONS)
+
+
+def test_the_run_fails_when_the_claim_is_broken(tmp_path, postgres, redis):
+    run = Run(tmp_path, postgres, redis, seed=7, timeout=2)
+    run.cluster.env["DJANGO_SETTINGS_MODULE"] = "tests.faults.broken_claim"
+    run.cluster.env["SAYSO_SWEEP_INTERVAL"] = "0.05"
+    evidence = run.play([plan.Entry(f"a{n}", "charge", "approved", "slow") for n in range(4)], 0)
+    assert found(evidence)["doubled"]
+
+
+ENTRY = plan.Entry("a", "charge", "approved", "ok", "digest", 1.0, {"approve"}, {"approved"})
+ROW = {"state": "succeeded", "digest": "digest", "attempts": 1, "decisions": ["approve"]}
+SENT = Delivery(2.0, "key", ENTRY.arguments, acted=True)
+
+
+@pytest.mark.parametrize(
+    ("entry", "row", "deliveries", "expected"),
+    [
+        ({}, {}, [SENT], set()),
+        ({}, {"attempts": 2}, [SENT, SENT], {"doubled"}),
+        ({"operation": "store"}, {"attempts": 2}, [SENT, SENT], set()),
+        ({"operation": "store"}, {}, [SENT, SENT], {"doubled"}),
+        (
+            {"operation": "store"},
+            {"attempts": 2},
+            [SENT, Delivery(3, "new", SENT.arguments, True)],
+            {"doubled"},
+        ),
+        ({"approval_sent_at": 3.0}, {}, [SENT], {"unapproved"}),
+        ({"fate": "permission_revoked"}, {}, [SENT], {"unapproved"}),
+        ({"decisions": set()}, {"decisions": []}, [SENT], {"unapproved"}),
+        ({}, {}, [Delivery(2, "key", {"id": "a"}, True)], {"unapproved"}),
+        ({}, None, [], {"lost"}),
+        ({}, {"state": "cancelled", "decisions": []}, [], {"lost"}),
+        ({"states": {"succeeded"}}, {"state": "unknown"}, [SENT], {"lost"}),
+        ({}, {"state": "executing"}, [SENT], {"stuck"}),
+        ({}, {"state": "expired"}, [], {"stuck"}),
+        ({}, {}, [], {"misreported"}),
+        ({}, {"state": "failed"}, [SENT], {"misreported"}),
+        ({}, {"state": "denied"}, [SENT], {"misreported"}),
+    ],
+)
+def test_the_checker_finds_each_kind_of_violation(entry, row, deliveries, expected):
+    rows = {} if row is None else {"a": ROW | row}
+    assert set(found(checker.Evidence([replace(ENTRY, **entry)], {"a": deliveries}, rows))) == expected
