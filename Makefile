@@ -6,21 +6,29 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 CLIENT := $(wildcard client/pyproject.toml)
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make pins"
 
-.PHONY: help demo test lint install runtimes pins
+.PHONY: help demo test test-postgres faults lint install runtimes pins
 
 help:
-	@echo "make demo      run the demo (ARGS='--port 8123')"
-	@echo "make test      run the tests (ARGS='-k expiry')"
-	@echo "make lint      check style, types, imports and migrations"
-	@echo "make install   install what test and lint need, and run nothing"
-	@echo "make runtimes  install Copilot's runtime and Omnigent, without which their tests skip"
-	@echo "make pins      rewrite requirements/ with uv (ARGS=--upgrade for newer versions)"
+	@echo "make demo           run the demo (ARGS='--port 8123')"
+	@echo "make test           run the tests (ARGS='-k expiry')"
+	@echo "make test-postgres  run them on a throwaway PostgreSQL and Redis"
+	@echo "make faults         run the long fault run (ARGS='--actions 1000 --faults 14')"
+	@echo "make lint           check style, types, imports and migrations"
+	@echo "make install        install what test and lint need, and run nothing"
+	@echo "make runtimes       install Copilot's runtime and Omnigent, without which their tests skip"
+	@echo "make pins           rewrite requirements/ with uv (ARGS=--upgrade for newer versions)"
 
 demo: $(VENV)/runtime.installed
 	@exec $(BIN)/sayso demo $(ARGS)
 
 test: install
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+test-postgres:
+	SAYSO_TEST_STACK=postgres $(MAKE) test ARGS='-m "not any_stack" $(ARGS)'
+
+faults: install
+	$(BIN)/python -m benchmarks.faults $(ARGS)
 
 # Loading the settings makes a data folder, which should not be the one that `sayso serve` uses.
 lint: export SAYSO_DATA_DIR := $(VENV)/lint-data

@@ -10,6 +10,7 @@ from weakref import WeakSet
 
 from daphne import server  # installs Twisted's asyncio reactor, so it comes before any other Twisted import
 from daphne.http_protocol import WebRequest
+from daphne.ws_protocol import WebSocketProtocol
 from django.conf import settings
 from django.core.management import CommandError
 from twisted.internet.defer import Deferred
@@ -74,7 +75,7 @@ class Server(server.Server):  # type: ignore[misc]
         def build_limited(address: Any) -> Any:
             protocol = build(address)
             protocol.requestFactory = LimitedRequest
-            self.channels.add(protocol)
+            self.channels.add(protocol._channel)
             return protocol
 
         self.http_factory.buildProtocol = build_limited
@@ -108,11 +109,13 @@ class Server(server.Server):  # type: ignore[misc]
 
     def hang_up_on_the_idle(self) -> bool:
         """Says whether any connection is still open. What has been written to one is sent first."""
-        still_open = [each for each in self.channels if each.transport and each.transport.connected]
-        for channel in still_open:
-            websocket = channel.transport.protocol is not channel
-            if websocket or not channel.requests:
-                channel.transport.loseConnection()
+        websockets = [each for each in self.connections if isinstance(each, WebSocketProtocol)]
+        still_open = [
+            each for each in (*self.channels, *websockets) if each.transport and each.transport.connected
+        ]
+        for each in still_open:
+            if isinstance(each, WebSocketProtocol) or not each.requests:
+                each.transport.loseConnection()
         return bool(still_open)
 
 

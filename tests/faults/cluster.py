@@ -40,6 +40,7 @@ class Cluster(Gateway):
     def __init__(self, folder, **env):
         super().__init__(None, folder)
         self.env = {"SAYSO_DATA_DIR": str(folder / "data"), "DATABASE_URL": "", "REDIS_URL": "", **env}
+        self.env["DJANGO_ALLOW_ASYNC_UNSAFE"] = ""  # only the tests' own process needs it
         self.processes = []
 
     def run(self, *arguments, **env):

@@ -6,6 +6,7 @@ from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
+from websockets.sync.client import connect
 
 from tests.faults.cluster import company
 from tests.harness.waiting import eventually
@@ -27,7 +28,7 @@ def refuses(address):
         return probe.connect_ex((address.hostname, address.port)) != 0
 
 
-def test_a_web_process_finishes_requests_and_answers_long_polls(cluster):
+def test_a_web_process_closes_websockets_answers_long_polls_and_finishes_requests(cluster):
     web, agent = cluster.web(), cluster.session()
     card, address = agent.submit("set_price", PRICE), urlsplit(cluster.url)
     headers = {"Authorization": f"Bearer {agent.token}", "Content-Type": "application/json"}
@@ -35,10 +36,13 @@ def test_a_web_process_finishes_requests_and_answers_long_polls(cluster):
     poll.request("GET", f"/api/v1/actions/{card['actionId']}/wait?timeout=300", headers=headers)
     body = json.dumps({"actionId": "late", "operation": "set_price", "arguments": PRICE}).encode()
     upload.request("POST", "/api/v1/actions", body[:5], headers | {"Content-Length": len(body)})
-    for _ in range(2):
-        agent.get(card)  # by now the server has read both
-
-    web.process.terminate()
+    cookie = {"Cookie": f"sessionid={cluster.cookies('ben')['sessionid']}"}
+    with connect(
+        f"ws://{address.netloc}/ws/approvals/", origin=cluster.url, additional_headers=cookie, open_timeout=60
+    ) as inbox:
+        inbox.recv(60)  # by now the server has read the other two
+        web.process.terminate()
+        eventually(lambda: inbox.close_code)
     assert json.load(poll.getresponse())["state"] == "validated"
     eventually(lambda: refuses(address))
     upload.send(body[5:])
