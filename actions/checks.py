@@ -1,23 +1,22 @@
 """The checks that an action must pass: once when it is submitted, and again when it is about to run."""
 
-from collections import Counter
 from typing import Any
 
-from django.db.models import Count
 from django.utils import timezone
 
 from audit.canonical import canonical
 from intents import authority, reviewers
 from intents.authority import Definition
 from intents.engine import resources, schemas
-from intents.engine.decide import Call, Ruling, decide
+from intents.engine.context import amounts
+from intents.engine.decide import Authority, Call, Ruling, decide
 from intents.engine.policy import Verdict
 from intents.engine.reasons import Code, Denied, Reason, quoted
 
+from .context import Moment, context_of
 from .executors.git import patch
 from .executors.http import path_of
 from .models import Action, Decision
-from .states import UNSTARTED
 from .transitions import EXPIRED
 
 
@@ -31,6 +30,7 @@ def resources_of(definition: Definition, arguments: dict[str, Any], claimed: str
     operation = definition["operation"]
     if fault := schemas.fault(operation.get("arguments", {}), arguments):
         raise Denied(Code.INVALID_ARGUMENTS, f"The arguments do not fit the schema: {fault}. Correct them.")
+    amounts(operation.get("spends", {}), arguments)
     if is_git(definition):
         return _git_resources(definition, arguments, claimed)
     found = resources.derive(operation.get("resource", [operation["name"]]), arguments)
@@ -61,16 +61,24 @@ def _git_resources(definition: Definition, arguments: dict[str, Any], claimed: s
     return found
 
 
-def rule_on(action: Action, counts: dict[str, int]) -> Ruling:
+def rule_on(action: Action, moment: Moment) -> Ruling:
     """Asks the engine, under the permissions and policies that hold now."""
     session = action.session
     powers = authority.authority_for(session.actor, authority.intents_of(session))
-    action.policies = {}
+    versions: dict[str, list[int]] = {}
     for policy in (*powers.intents, *powers.guardrails):
-        action.policies.setdefault(policy.name, []).append(policy.version)
-    call = Call(
+        versions.setdefault(policy.name, []).append(policy.version)
+    if versions != action.policies:
+        action.policies, action.totals_seen = versions, {}
+    return decide(call_of(action, powers, moment), powers)
+
+
+def call_of(action: Action, powers: Authority, moment: Moment) -> Call:
+    """The action as the engine takes it, with all the context that these policies read."""
+    session, tags = action.session, tuple(action.definition["operation"].get("tags", ()))
+    return Call(
         operation=action.operation,
-        tags=tuple(action.definition["operation"].get("tags", ())),
+        tags=tags,
         resources=tuple(action.resources),
         args=action.envelope["arguments"],
         actor=session.actor.username,
@@ -79,10 +87,10 @@ def rule_on(action: Action, counts: dict[str, int]) -> Ruling:
             "agent": session.agent,
             "intent": session.version.name,
             "params": session.params,
-            "counts": counts,
         },
+        spends=action.amounts,
+        context=context_of(action, powers.needs(action.operation, tags), moment),
     )
-    return decide(call, powers)
 
 
 def recheck(action: Action) -> Reason | None:
@@ -95,7 +103,7 @@ def recheck(action: Action) -> Reason | None:
         definition = authority.definition_of(action.operation, action.resource)
     except Denied as denial:
         return denial.reason
-    ruling = rule_on(action, _counts_beside(action))
+    ruling = rule_on(action, Moment.EXECUTION)
     if ruling.verdict == Verdict.DENY:
         return ruling.reason
     if canonical(definition) != action.definition_text:
@@ -112,12 +120,3 @@ def recheck(action: Action) -> Reason | None:
 def approvers_of(action: Action) -> list[int]:
     approvals = action.decisions.filter(choice=Decision.Choice.APPROVE, digest=action.digest)
     return list(approvals.values_list("person", flat=True))
-
-
-def _counts_beside(action: Action) -> dict[str, int]:
-    """Leaves out the action itself, and later ones that have not started: those have counted this one."""
-    rest = action.session.actions.filter(pk__gt=action.pk, state__in=UNSTARTED)
-    counts = Counter(action.session.counts)
-    counts.subtract(dict(rest.values_list("operation").annotate(Count("pk"))))
-    counts[action.operation] -= 1
-    return dict(counts)

@@ -13,7 +13,7 @@ from audit.kinds import Kind
 from audit.record import SAYSO
 from intents.engine.reasons import Code, Reason
 
-from . import checks, claims, outages, results, submit, targets
+from . import checks, claims, context, outages, results, submit, targets
 from .executors.git.executor import GitExecutor
 from .executors.http import HttpExecutor
 from .executors.protocol import Executor, Job, Outcome, Refused, Succeeded, Uncertain, Unreached
@@ -93,6 +93,7 @@ def _finish(action: Action, claim_id: str, job: Job, outcome: Outcome) -> None:
         unsettled = action.state in (State.EXECUTING, State.UNKNOWN)
         if unsettled and isinstance(outcome, Succeeded):  # proof, whichever attempt brings it
             claims.succeed(action, outcome.result)
+            context.trust(action)
         elif not unsettled or not claims.holds(action, claim_id):
             audit(action, Kind.ACTION_LATE_RESULT, SAYSO, outcome=type(outcome).__name__.lower())
         elif not isinstance(outcome, Succeeded):

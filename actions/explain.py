@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 from django.contrib.auth.models import User
+from django.db import transaction
 
 from audit.canonical import canonical
 from intents import authority, reviewers
@@ -13,8 +14,10 @@ from intents.engine.decide import Finding, Ruling
 from intents.engine.policy import Review, Verdict
 from intents.engine.reasons import Denied
 from intents.models import Agent, Policy, Session
+from intents.models.fields import LinesInput
 
 from . import checks, submit
+from .context import Moment
 from .models import Action
 
 
@@ -40,6 +43,7 @@ def _place(finding: Finding) -> str:
     return ", ".join(filter(None, [*parts, f"rule {finding.rule}" if finding.rule else ""])) or finding.code
 
 
+@transaction.atomic
 def explain(
     intent: Policy,
     actor: User,
@@ -49,21 +53,25 @@ def explain(
     agent: Agent | None = None,
     params: dict[str, Any] | None = None,
     counts: dict[str, int] | None = None,
+    labels: list[str] | None = None,
 ) -> Explanation:
     """Judges the call as if it came in a session that has just begun under the intent's current version."""
     assert intent.current  # noqa: S101
     name = agent.name if agent else ""
     session = Session(agent=name, actor=actor, version=intent.current, params_text=canonical(params or {}))
+    session.counts, session.labels = counts or {}, dict.fromkeys(labels or (), "")
     sent = {"arguments": arguments, "resource": resource or None, "baseRevision": "any"}
     action = Action(session=session, agent=name, actor=actor, operation=operation, resource=resource)
     action.envelope_text = canonical(sent)
     try:
         authority.check_not_halted(name)
         submit.describe(action, sent)
-        ruling = checks.rule_on(action, counts or {})
+        ruling = checks.rule_on(action, Moment.SUBMISSION)
     except Denied as denial:
         ruling = Ruling((Finding(Verdict.DENY, denial.reason.code, denial.reason.message),))
-    return Explanation(ruling, action.resources, reviewers.unmet(ruling.reviews, actor))
+    hopeless = reviewers.unmet(ruling.reviews, actor)
+    transaction.set_rollback(True)  # reading an actor's total brings its window up to date
+    return Explanation(ruling, action.resources, hopeless)
 
 
 class ObjectInput(JsonInput):
@@ -88,6 +96,7 @@ class Question(forms.Form):
     agent = _by_name(Agent.objects.all(), "agent", required=False, help_text="For halts and session.agent.")
     params = ObjectInput(required=False, help_text="A JSON object, which rules read as session.params.")
     counts = ObjectInput(required=False, help_text='What the session has done so far, such as {"refund": 1}.')
+    labels = LinesInput(required=False, help_text="The labels that the session has, one to a line.")
 
     def clean_counts(self) -> dict[str, int]:
         counts: dict[str, int] = self.cleaned_data["counts"]

@@ -1,5 +1,6 @@
 import json
 from collections.abc import Iterable
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 from uuid import uuid4
@@ -40,6 +41,9 @@ class Action(models.Model):
     findings = models.JSONField(default=list)
     policies = models.JSONField(default=dict)  # name → the versions that it was last judged by
     review_specs = models.JSONField(default=list)
+    # Exact fractions, as text. They stand apart from the arguments, which retention removes.
+    spends = models.JSONField(null=True)  # what it adds to each total
+    totals_seen = models.JSONField(default=dict)  # the totals that it was judged by
 
     state = models.CharField(max_length=16, choices=State.choices)
     reason_code = models.CharField(max_length=32, blank=True)
@@ -70,6 +74,9 @@ class Action(models.Model):
             models.Index(fields=["session", "state"]),
             models.Index(fields=["state", "updated_at"]),
             models.Index(fields=["finished_at"], condition=models.Q(pruned_at=None), name="action_unpruned"),
+            models.Index(
+                fields=["actor", "started_at"], condition=models.Q(spends__isnull=False), name="action_spends"
+            ),
         ]
         permissions = [("settle_action", "Can settle any unknown outcome")]
 
@@ -86,6 +93,10 @@ class Action(models.Model):
         """The operation and its connection as they stood at submission. Empty if there was none."""
         definition: Definition = json.loads(self.definition_text)
         return definition
+
+    @property
+    def amounts(self) -> dict[str, Fraction]:
+        return {name: Fraction(amount) for name, amount in (self.spends or {}).items()}
 
     @property
     def reviews(self) -> list[Review]:
@@ -133,6 +144,32 @@ class Audience(models.Model):
 
     def __str__(self) -> str:
         return self.group
+
+
+class Tally(models.Model):
+    """An actor's totals across sessions. `budgets` alone writes it, and its row is the lock for them."""
+
+    actor = models.OneToOneField(User, models.CASCADE, primary_key=True, related_name="+")
+    waiting = models.JSONField(default=dict)  # total → the sum of actions that have not started
+    windows = models.JSONField(default=dict)  # total → seconds → the `sum` of those that started `since`
+
+    def __str__(self) -> str:
+        return str(self.actor)
+
+
+class TrustedId(models.Model):
+    """An id that a worker fetched in a session. Only a digest is kept, as it outlives the result."""
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="+", db_index=False)
+    digest = models.CharField(max_length=64)  # of its kind and its value
+    action = models.ForeignKey(Action, models.CASCADE, related_name="+")  # the first that gave it
+    created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["session", "digest"], name="one_trusted_id")]
+
+    def __str__(self) -> str:
+        return self.digest
 
 
 class Decision(models.Model):

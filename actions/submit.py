@@ -11,6 +11,7 @@ from django.utils import timezone
 from audit.canonical import canonical, digest
 from audit.record import SAYSO
 from intents import authority, reviewers, sessions
+from intents.engine.context import amounts
 from intents.engine.decide import Finding, Ruling
 from intents.engine.policy import Verdict
 from intents.engine.reasons import Code, Denied, Reason
@@ -18,6 +19,7 @@ from intents.models import Session
 from intents.problems import Problem
 
 from . import checks
+from .context import Moment
 from .models import Action
 from .states import State
 from .transitions import EXPIRED, address, move
@@ -71,7 +73,7 @@ def create(
     try:
         _resolve(action, sent)
         _seal(action, sent)
-        ruling = checks.rule_on(action, session.counts)
+        ruling = checks.rule_on(action, Moment.SUBMISSION)
     except Denied as denial:
         _seal(action, sent)
         action.policies = {session.version.name: [session.version.number]}
@@ -108,6 +110,8 @@ def describe(action: Action, sent: dict[str, Any]) -> None:
         raise Problem(400, "invalid_request", detail)
     action.resources = list(checks.resources_of(definition, sent["arguments"], sent.get("resource")))
     action.resource = action.resource or action.resources[0]
+    spends = amounts(definition["operation"].get("spends", {}), sent["arguments"])
+    action.spends = {total: str(amount) for total, amount in spends.items()} or None
 
 
 def _seal(action: Action, sent: dict[str, Any]) -> None:

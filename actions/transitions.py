@@ -19,6 +19,7 @@ from intents import sessions
 from intents.engine.policy import Review
 from intents.engine.reasons import Code, Reason
 
+from . import budgets, context
 from .models import Action, Audience
 from .signals import action_changed, action_waits
 from .states import COUNTED, FINAL, STOPPED, TRANSITIONS, UNSTARTED, State
@@ -57,6 +58,7 @@ def move(action: Action, *path: State, reason: Reason, who: str = SAYSO) -> None
     action.due_at = _due(action)
     action.save()
     _count(action, before)
+    _label(action, before)
     if action.state in (State.VALIDATED, State.UNKNOWN):
         action_waits.send(Action, action=action)
     announce(action)
@@ -133,6 +135,15 @@ def _count(action: Action, before: str) -> None:
     change = (action.state in COUNTED) - (before in COUNTED)
     if change:
         session.counts[action.operation] = session.counts.get(action.operation, 0) + change
+    budgets.book(action, before)
     if change or not before:
         session.submitted += not before
-        session.save(update_fields=["counts", "submitted"])
+        session.save(update_fields=["counts", "totals", "submitted"])
+
+
+def _label(action: Action, before: str) -> None:
+    """In the commit that lets a result out, whatever it is. A caller sees its own as soon as it claims."""
+    released = (before if action.connection else action.state) == State.EXECUTING
+    if released and (labels := context.label(action)):
+        action.session.save(update_fields=["labels"])
+        record(Kind.SESSION_LABELLED, SAYSO, action.session.subject, labels=labels, by=action.subject)

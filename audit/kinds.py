@@ -11,6 +11,7 @@ class Kind(StrEnum):
     ACTION_LATE_RESULT = "action.late_result"
     ACTION_PRUNED = "action.pruned"
     SESSION_OPENED = "session.opened"
+    SESSION_LABELLED = "session.labelled"
     SESSION_MOVED = "session.moved"
     TOKEN_ISSUED = "token.issued"  # noqa: S105
     TOKEN_REVOKED = "token.revoked"  # noqa: S105

@@ -10,7 +10,7 @@ from audit.acting import acting
 from audit.kinds import Kind
 from audit.record import record
 
-from .models import Policy, PolicyVersion
+from .models import ListVersion, NamedList, Policy, PolicyVersion
 from .models.fields import Named
 
 
@@ -42,6 +42,8 @@ def saved(row: Named, who: str) -> None:
     """Call it once a row and its relations are stored. A changed policy takes effect here."""
     entry = entry_of(row)
     version = {"version": _new_version(row, entry, who).number} if isinstance(row, Policy) else {}
+    if isinstance(row, NamedList):
+        ListVersion.objects.create(name=row.name, items=row.items)
     record(Kind.CONFIG_SAVED, who, _subject(row), entry=entry, **version)
 
 

@@ -13,6 +13,7 @@ from audit.canonical import canonical
 from audit.kinds import Kind
 from audit.record import SAYSO, record
 
+from .engine import schemas
 from .engine.reasons import quoted
 from .models import Agent, AgentToken, Policy, Session
 from .problems import Problem
@@ -59,6 +60,8 @@ def open_session(
         return live, False
     pinned = agent.intent_id is not None
     rules = policy.current.compiled
+    if rules.params and (fault := schemas.fault(rules.params, params or {})):
+        raise Problem(400, "invalid_params", f"The params do not fit the schema of {policy}: {fault}.")
     session = Session.objects.create(
         agent=agent.name,
         actor=token.actor,

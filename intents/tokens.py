@@ -39,7 +39,8 @@ def issue(agent: Agent, actor: User, who: str, expires_at: datetime | None = Non
 def revoke(token: AgentToken, who: str) -> None:
     if AgentToken.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
         _record(Kind.TOKEN_REVOKED, token, who)
-    for session in token.sessions.filter(state__in=Session.LIVE).order_by("pk"):
+    # All of them are locked first: ending one may take the actor's tally, which comes after any session.
+    for session in list(token.sessions.select_for_update().filter(state__in=Session.LIVE).order_by("pk")):
         sessions.end(session, who, "The agent's token was revoked.")
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from django.contrib.auth.models import User
 
-from . import authority
+from . import authority, vocabulary
+from .engine.context import Needs
 from .engine.decide import review_for
 from .engine.globs import Globs
 from .engine.policy import EVERY, TAG, Review, Rule, Verdict
@@ -33,6 +34,10 @@ def concerns() -> Iterator[Concern]:
     people = _People()
     for row, rules in policies.items():
         faults = [f"names {key}, which is not defined" for key in sorted(rules.verdicts.keys() - known)]
+        counted = {name for each in rules.verdicts.values() for name in _counted(each)}
+        faults += [
+            f"counts {name}, which is not defined, and so is always 0" for name in sorted(counted - known)
+        ]
         faults += _hidden_rules(rules)
         if not rules.guardrail:
             faults += _open_writes(rules, operations)
@@ -41,6 +46,9 @@ def concerns() -> Iterator[Concern]:
     for permission in Permission.objects.all():
         for key in sorted(set(permission.operations) - known):
             yield Concern(f"The permission {permission} names {key}, which is not defined.", permission)
+    read = vocabulary.read_by(Needs.of(rules.needs() for rules in policies.values()))
+    for kind, name in sorted(vocabulary.declared() - read):
+        yield Concern(f"No rule reads the {kind} {name}. If it is misspelt, the rules do not see it.")
     intents = [rules for rules in policies.values() if not rules.guardrail]
     if left := [each["name"] for each in operations if not any(_entries(one, each) for one in intents)]:
         yield Concern(f"No intent covers {_some(left)}, so no agent can use {'them' if left[1:] else 'it'}.")
@@ -48,6 +56,10 @@ def concerns() -> Iterator[Concern]:
 
 def _entries(policy: Rules, operation: dict[str, Any]) -> list[tuple[Rule, ...]]:
     return [policy.verdicts[key] for key in policy.keys_for(operation["name"], operation.get("tags", ()))]
+
+
+def _counted(rules: tuple[Rule, ...]) -> set[str]:
+    return {name for rule in rules if rule.when for name in rule.when.counted}
 
 
 def _some(names: list[str]) -> str:

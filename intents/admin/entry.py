@@ -11,7 +11,7 @@ from django.http import HttpRequest
 
 from audit.admin import who
 from audit.canonical import canonical, digest
-from intents import entries, strict_json
+from intents import entries, strict_json, vocabulary
 from intents.models import AgentToken
 from intents.models.fields import LinesField, Named
 
@@ -83,6 +83,15 @@ class EntryForm(forms.ModelForm):  # type: ignore[type-arg]
         # The model would be judged with old values in place of the faulty ones, and blame the wrong field.
         if not self.errors:
             super()._post_clean()  # type: ignore[misc]
+        if not self.errors and self.before:
+            for fault in _orphaned([self.instance], vocabulary.declared_by(self.instance)):
+                self.add_error(None, f"A rule still needs what this takes away. {fault}")
+
+
+def _orphaned(rows: list[Named], kept: set[vocabulary.Word]) -> list[str]:
+    """The rules that would lose a name if, of all that these rows declare, only `kept` stayed."""
+    left = vocabulary.declared(without=rows) | kept
+    return vocabulary.broken(left) if vocabulary.declared() - left else []
 
 
 class EntryAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
@@ -136,5 +145,6 @@ class EntryAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         shown, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        protected = [*protected, *_orphaned(list(objs), set())]
         # Nobody may delete a token on its own, but it goes with its agent.
         return shown, counts, lacking - {str(AgentToken._meta.verbose_name)}, protected

@@ -17,7 +17,8 @@ from intents.models import Agent, Policy, PolicyVersion
 from .entry import EntryAdmin, EntryForm
 from .verdicts import VerdictsInput
 
-INTENT_ONLY = ("ask_timeout", "session_timeout", "escalate_to", "escalate_after")
+TIMING = ("ask_timeout", "session_timeout", "escalate_to", "escalate_after")
+INTENT_ONLY = (*TIMING, "params")
 
 
 def is_guardrail(request: HttpRequest, policy: Policy | None) -> bool:
@@ -82,7 +83,8 @@ class PolicyAdmin(EntryAdmin):
     sections = {
         "Verdicts": ("verdicts",),
         "Who answers an ASK": ("reviewers", "quorum", "self_approval"),
-        "Time limits and escalation": INTENT_ONLY,
+        "Time limits and escalation": TIMING,
+        "What the host gives a session": ("params",),
     }
 
     def version(self, policy: Policy) -> int | None:

@@ -1,36 +1,55 @@
 """CEL conditions. One that does not give true or false is an error, and never a guess."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 
-OBJECT = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
-COUNTED = re.compile(r"""counts\s*\.\s*(\w+)|counts\s*\[\s*["']([\w.-]+)""")
+from . import addresses, shell
+from .context import Context, Id, Needs, Total
 
-
-def _environment(**variables: Any) -> Any:
-    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
-
-
-RULE = _environment(
-    operation=cel.Type.STRING, resource=cel.Type.STRING, args=OBJECT, actor=cel.Type.STRING, session=OBJECT
+STRING, STRINGS = cel.Type.STRING, cel.Type.List(cel.Type.STRING)
+OBJECT = cel.Type.Map(STRING, cel.Type.DYN)
+CALL = {"operation": STRING, "resource": STRING, "args": OBJECT, "actor": STRING, "session": OBJECT}
+TRUSTED = [[STRING, STRING], [STRING, cel.Type.INT]]
+TEXT_FUNCTIONS = [
+    (addresses.host, STRING),
+    (addresses.domain, STRING),
+    (addresses.links, STRINGS),
+    (shell.words, STRINGS),
+]
+FUNCTIONS = cel.CelExtension(
+    "sayso",
+    [
+        cel.FunctionDecl(each.__name__, [cel.Overload(each.__name__, gives, [STRING], impl=each)])
+        for each, gives in TEXT_FUNCTIONS
+    ],
 )
-REPLY = _environment(status=cel.Type.INT, body=cel.Type.DYN)
+
+COUNTED = re.compile(r"""counts\s*\.\s*(\w+)|counts\s*\[\s*["']([\w.-]+)""")
+# Each name from the context is a CEL variable of its own. So what a condition reads is known before it
+# runs, and `has(lists.typo)` cannot be quietly false. Strings and comments are matched only to skip them.
+MENTION = re.compile(
+    r"""\btrusted\s*\(\s*(?:["'](?P<kind>\w+)["']\s*,)?(?P<trusted>)"""
+    r"""|(?P<has>\bhas\s*\(\s*)?(?<![\w.])"""
+    r"""(?P<name>(?:lists|session\.labels|session\.totals|actor\.totals)\b(?:\.\w+\b(?!\s*\())*)"""
+    r"""|//.*|\b[rR](?:"[^"]*"|'[^']*')|(?s:\"\"\".*?\"\"\"|'''.*?''')|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+)
+UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+SPELLINGS = "lists.NAME, session.labels.NAME, session.totals.NAME or actor.totals.NAME.last_24h"
 
 
 class ConditionError(Exception):
     pass
 
 
-class Condition:
-    def __init__(self, source: str, environment: Any = RULE) -> None:
+class Expression:
+    def __init__(self, source: str, environment: Any) -> None:
         self.source = source
-        # A CEL map has no default, so the caller puts in a zero for each of these.
-        self.counted = {name for names in COUNTED.findall(source) for name in names if name}
         try:
             self._program = environment.compile(source)
         except RuntimeError as error:
@@ -38,18 +57,96 @@ class Condition:
         if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
             raise ValueError(f"{source!r} does not give true or false")
 
-    def holds(self, variables: Mapping[str, Any]) -> bool:
+    def holds(self, variables: Mapping[str, Any], functions: list[Any] | None = None) -> bool:
         try:
-            answer = self._program.eval(data=variables)
+            answer = self._program.eval(data=variables, functions=functions or [])
         except RuntimeError as error:
             raise ConditionError(str(error)) from None
         # An error comes back as a value, and a truthy one.
         if answer.type() == cel.Type.BOOL:
             return bool(answer.value())
-        raise ConditionError(answer.value() if answer.type() == cel.Type.ERROR else "it is not true or false")
+        if answer.type() == cel.Type.ERROR:
+            raise ConditionError(answer.value().removeprefix("OUT_OF_RANGE: "))
+        raise ConditionError("it is not true or false")
+
+
+class Condition(Expression):
+    """A rule's `when`."""
+
+    def __init__(self, source: str) -> None:
+        # A CEL map has no default, so each of these is given a zero.
+        self.counted = {name for names in COUNTED.findall(source) for name in names if name}
+        self._lists: dict[str, str] = {}
+        self._labels: dict[str, str] = {}
+        self._totals: dict[str, Total] = {}
+        kinds = set()
+        for mention in MENTION.finditer(source):
+            if mention["name"]:
+                self._note(mention["name"], bool(mention["has"]))
+            elif mention["kind"]:
+                kinds.add(mention["kind"])
+            elif mention["trusted"] is not None:
+                raise ValueError("trusted() takes a name in quotes first, as in trusted('files', args.id)")
+        self.needs = Needs(
+            lists=frozenset(self._lists.values()),
+            labels=frozenset(self._labels.values()),
+            totals=frozenset(self._totals.values()),
+            trusted=frozenset(kinds),
+        )
+        super().__init__(source, _rules(tuple(self._lists), tuple(self._labels), tuple(self._totals)))
+
+    def _note(self, name: str, tested: bool) -> None:
+        if tested:
+            raise ValueError(f"{name} is always there, so leave has() out")
+        match name.split("."):
+            case ["lists", word]:
+                self._lists[name] = word
+            case ["session", "labels", word]:
+                self._labels[name] = word
+            case ["session", "totals", word]:
+                self._totals[name] = Total(word)
+            case ["actor", "totals", word, window]:
+                if not (span := re.fullmatch("last_([1-9][0-9]{0,3})([smhd])", window)):
+                    raise ValueError(
+                        f"{window} is no window: write one such as last_30m, last_24h or last_7d"
+                    )
+                self._totals[name] = Total(word, int(span[1]) * UNITS[span[2]])
+            case _:
+                raise ValueError(f"{name} cannot be read like that: write {SPELLINGS}")
+
+    def holds_for(
+        self,
+        call: Mapping[str, Any],
+        context: Context,
+        spends: Mapping[str, Fraction],
+        trusted: Callable[[str, Id], bool],
+    ) -> bool:
+        """`call` has a value for each of CALL."""
+        counts = dict.fromkeys((call["operation"], *self.counted), 0) | dict(context.counts)
+        variables = {**call, "session": {**call["session"], "counts": counts}}
+        variables |= {name: label in context.labels for name, label in self._labels.items()}
+        variables |= {name: context.lists[key] for name, key in self._lists.items() if key in context.lists}
+        for name, total in self._totals.items():
+            if total in context.totals:
+                variables[name] = float(context.totals[total] + spends.get(total.name, 0))
+        overloads = TRUSTED if self.needs.trusted else []
+        bound = [cel.Function("trusted", types, False, trusted, cel.Type.BOOL) for types in overloads]
+        return self.holds(variables, bound)
 
 
 @lru_cache(maxsize=256)
-def reply_condition(source: str) -> Condition:
+def _rules(lists: tuple[str, ...], labels: tuple[str, ...], totals: tuple[str, ...]) -> Any:
+    variables = CALL | dict.fromkeys(lists, STRINGS) | dict.fromkeys(labels, cel.Type.BOOL)
+    overloads = [cel.Overload(f"trusted_{n}", cel.Type.BOOL, types) for n, types in enumerate(TRUSTED)]
+    return cel.NewEnv(
+        variables=variables | dict.fromkeys(totals, cel.Type.DYN),  # to compare with 500 as with 500.0
+        extensions=[ext_strings.ExtStrings(), FUNCTIONS],
+        functions=[cel.FunctionDecl("trusted", overloads)],
+    )
+
+
+@lru_cache(maxsize=256)
+def reply_condition(source: str) -> Expression:
     """An operation's `succeeded_when`."""
-    return Condition(source, REPLY)
+    variables = {"status": cel.Type.INT, "body": cel.Type.DYN}
+    return Expression(source, cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()]))

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 from .conditions import Condition, ConditionError
+from .context import MAX_CANDIDATES, Context, Id, Needs, candidates
 from .policy import Permit, Policy, Review, Rule, Verdict
 from .reasons import Code, Reason, quoted
 
@@ -19,7 +22,9 @@ class Call:
     args: Mapping[str, Any]
     actor: str
     tags: tuple[str, ...] = ()
-    session: Mapping[str, Any] = field(default_factory=dict)
+    session: Mapping[str, Any] = field(default_factory=dict)  # id, agent, intent and params
+    spends: Mapping[str, Fraction] = field(default_factory=dict)  # what it adds to each total
+    context: Context = field(default_factory=Context)
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,11 @@ class Authority:
     permits: Sequence[Permit]
     intents: Sequence[Policy]  # the version that the session began with and, if newer, the current one
     guardrails: Sequence[Policy] = ()
+
+    def needs(self, operation: str, tags: Sequence[str]) -> Needs:
+        """What a call of this operation must have in its context."""
+        policies = (*self.intents, *self.guardrails)
+        return Needs.of(policy.needs(policy.keys_for(operation, tags)) for policy in policies)
 
 
 @dataclass(frozen=True)
@@ -147,19 +157,28 @@ class _Judge:
         key = condition.source, resource if "resource" in condition.source else ""
         if key not in self.answers:
             call = self.call
-            counts = dict.fromkeys((call.operation, *condition.counted), 0) | call.session.get("counts", {})
             variables = {
                 "operation": call.operation,
                 "resource": resource,
                 "args": call.args,
                 "actor": call.actor,
-                "session": {**call.session, "counts": counts},
+                "session": call.session,
             }
             try:
-                self.answers[key] = condition.holds(variables)
+                self.answers[key] = condition.holds_for(variables, call.context, call.spends, self.trusted)
             except ConditionError as error:
                 self.answers[key] = error
         return self.answers[key]
+
+    @cached_property
+    def candidates(self) -> set[Id]:
+        return set(candidates(dict(self.call.args)))
+
+    def trusted(self, kind: str, value: Id) -> bool:
+        # Only these were looked up, so for any other value a "no" would be a guess.
+        if value not in self.candidates:
+            raise ValueError(f"trusted() takes one of the first {MAX_CANDIDATES} values in the arguments")
+        return (kind, value) in self.call.context.trusted
 
     def reviews(self, policy: Policy, rule: Rule) -> tuple[Review, ...]:
         if rule.verdict != Verdict.ASK:

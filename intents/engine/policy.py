@@ -1,13 +1,14 @@
 """Intents, guardrails and permissions as frozen values, and how they are read from plain data."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
 from .conditions import Condition
+from .context import Needs
 from .globs import Globs
 
 EVERY = "*"
@@ -77,11 +78,17 @@ class Policy:
     session_timeout: float = 12 * 3600
     escalate_to: tuple[str, ...] = ()
     escalate_after: float = 0
+    params: dict[str, Any] | None = None  # a JSON Schema
 
     def keys_for(self, operation: str, tags: Collection[str]) -> list[str]:
         """The entries of `verdicts` that speak of an operation. Its name outranks its tags."""
         keys = [operation] if operation in self.verdicts else [TAG + tag for tag in tags]
         return [key for key in (*keys, EVERY) if key in self.verdicts]
+
+    def needs(self, keys: Iterable[str] | None = None) -> Needs:
+        """What the conditions of these entries, or of all, read from the context."""
+        rules = (rule for key in (self.verdicts if keys is None else keys) for rule in self.verdicts[key])
+        return Needs.of(rule.when.needs for rule in rules if rule.when)
 
 
 @dataclass(frozen=True)
@@ -105,6 +112,7 @@ def read_policy(document: Mapping[str, Any], version: int) -> Policy:
         version=version,
         guardrail=guardrail,
         verdicts=read_verdicts(document.get("verdicts", {}), guardrail),
+        params=document.get("params"),
         reviewers=tuple(sorted(document.get("reviewers", ()))),
         escalate_to=tuple(sorted(document.get("escalate_to", ()))),
         **{key: document[key] for key in plain if key in document},

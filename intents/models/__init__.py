@@ -1,4 +1,5 @@
 from .agents import Agent, AgentToken, Halt, Permission
+from .lists import ListVersion, NamedList
 from .policies import Policy, PolicyVersion
 from .sessions import Session
 from .tools import Connection, Operation
@@ -8,6 +9,8 @@ __all__ = [
     "AgentToken",
     "Connection",
     "Halt",
+    "ListVersion",
+    "NamedList",
     "Operation",
     "Permission",
     "Policy",

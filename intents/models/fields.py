@@ -9,9 +9,9 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.db import models
 
+from intents.engine.conditions import UNITS
 from intents.engine.policy import NAME
 
-UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 MAX_SECONDS = 3650 * 86400
 
 

@@ -7,7 +7,9 @@ from typing import Any
 from django.core.validators import MinValueValidator
 from django.db import models
 
+from intents import vocabulary
 from intents.engine import policy as engine
+from intents.engine import schemas
 
 from .fields import LinesField, Named, SecondsField, blame
 
@@ -34,6 +36,9 @@ class Policy(Named):
     escalate_after = SecondsField(  # type: ignore[misc]
         null=True, blank=True, help_text="How long a card waits before they do."
     )
+    params = models.JSONField(
+        default=dict, blank=True, help_text="A JSON Schema for a session's params. With none, any will do."
+    )
     verdicts = models.JSONField(default=dict, blank=True)
     current = models.ForeignKey("PolicyVersion", models.PROTECT, null=True, editable=False, related_name="+")
 
@@ -47,6 +52,13 @@ class Policy(Named):
                 raise ValueError("the type cannot change; make a policy with another name")
         with blame("verdicts"):
             rules = engine.read_verdicts(self.verdicts, guardrail)
+            needs = engine.Policy(self.name, 0, guardrail, rules).needs()
+            for fault in vocabulary.unknown(needs, vocabulary.declared()):
+                raise ValueError(f"a rule {fault}")
+        with blame("params"):
+            schemas.check(self.params)
+            if guardrail and self.params:
+                raise ValueError("only an intent has params")
         self.verdicts = {key: _tidy(value) for key, value in self.verdicts.items()}
         self._check_escalation()
         if guardrail:

@@ -41,6 +41,8 @@ class Session(models.Model):
     # Kept under the session's lock, so that no verdict has to count the session's history.
     submitted = models.PositiveIntegerField(default=0)
     counts = models.JSONField(default=dict)  # for each operation, the actions that ran or still may
+    totals = models.JSONField(default=dict)  # what those actions spend, as exact fractions
+    labels = models.JSONField(default=dict)  # each with the time at which it was set
 
     class Meta:
         constraints = [

@@ -11,6 +11,7 @@ from django.db import models
 from intents import builtins
 from intents.engine import schemas
 from intents.engine.conditions import reply_condition
+from intents.engine.context import FIELD, check_word, is_amount
 from intents.engine.policy import NAME
 from intents.engine.reasons import Denied
 from intents.engine.resources import PLACEHOLDER, checked
@@ -53,6 +54,9 @@ class Connection(Named):
         ],
         help_text="The SAYSO_CREDENTIAL_* variable that holds the Authorization header.",
     )
+    labels = LinesField(
+        default=list, blank=True, help_text="Every operation on it sets these on its session."
+    )
     command = models.JSONField(default=list, blank=True, editable=False)
     env = models.JSONField(default=dict, blank=True, editable=False)
     directory = models.CharField(max_length=2000, blank=True, editable=False)
@@ -60,6 +64,9 @@ class Connection(Named):
     def clean(self) -> None:
         with blame(NON_FIELD_ERRORS):  # a form has no field for these to be shown beside
             self._check_command()
+        with blame("labels"):
+            for label in self.labels:
+                check_word(label)
         with blame("url"):
             self._check_url()
         with blame("branch"):
@@ -142,6 +149,19 @@ class Operation(Named):
     resource = LinesField(default=list, blank=True, help_text="Templates such as tables/{table}.")
     side_effect = models.TextField(blank=True, help_text="For the card: Pays {amount} EUR to {customer}.")
     arguments = models.JSONField(default=dict, blank=True, help_text="A JSON Schema.")
+    labels = LinesField(
+        default=list, blank=True, help_text="It marks its session with these, for good: session.labels.NAME."
+    )
+    spends = models.JSONField(
+        default=dict,
+        blank=True,
+        help_text='The argument or number that it adds to each total, such as {"euros": "amount"}.',
+    )
+    trusts = models.JSONField(
+        default=dict,
+        blank=True,
+        help_text='The fields of its result that hold trustworthy ids, such as {"files": "body.*.id"}.',
+    )
 
     def clean(self) -> None:
         self.arguments = {} if self.arguments is None else self.arguments
@@ -164,6 +184,35 @@ class Operation(Named):
                 raise ValueError("a git connection offers only read_file and propose_patch")
         self._check_mcp()
         self._check_http()
+        with blame("labels"):
+            for label in self.labels:
+                check_word(label)
+        with blame("spends"):
+            self._check_spends()
+        with blame("trusts"):
+            self._check_trusts()
+
+    def _check_spends(self) -> None:
+        if not isinstance(self.spends, dict):
+            raise ValueError("it must map each total to an argument or a number, as in {euros: amount}")
+        for total, source in self.spends.items():
+            check_word(total)
+            declared = isinstance(source, str) and source in self.arguments.get("properties", {})
+            if not declared and not is_amount(source):
+                raise ValueError(f"{source!r} is neither one of the arguments nor a number, 0 or more")
+
+    def _check_trusts(self) -> None:
+        if not isinstance(self.trusts, dict):
+            raise ValueError("it must map each kind of id to fields of the result, as in {files: body.*.id}")
+        if self.trusts and not self.connection:
+            raise ValueError("it needs a connection: a result that the caller reports proves nothing")
+        for kind, paths in self.trusts.items():
+            check_word(kind)
+            for path in paths if isinstance(paths, list) and paths else [paths]:
+                if not isinstance(path, str) or not FIELD.fullmatch(path):
+                    raise ValueError(f"{path!r} is no field: join keys by dots, with * for a list's elements")
+                if self.request and path.partition(".")[0] != "body":
+                    raise ValueError(f"an http result has its content under body, so write body.{path}")
 
     def _check_mcp(self) -> None:
         mcp = bool(self.connection and self.connection.type == Connection.Type.MCP)

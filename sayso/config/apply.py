@@ -12,6 +12,7 @@ from django.db.models import ProtectedError
 from actions import upkeep
 from audit.acting import acting
 from intents import entries as rows
+from intents import vocabulary
 from intents.models import Agent, Connection, Permission, Policy
 from intents.models.fields import Named, blame
 from intents.models.tools import is_path
@@ -41,6 +42,8 @@ def apply(entries: list[Entry], who: str, check: bool = False, prune: bool = Fal
             raise ConfigError("\n".join(faults))
     if prune:
         _prune(entries, who, report)
+    if faults := vocabulary.broken(vocabulary.declared()):
+        raise ConfigError("\n".join(faults))
     report.warnings += [concern.text for concern in upkeep.concerns()]
     transaction.set_rollback(check)
     return report

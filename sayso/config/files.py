@@ -12,13 +12,14 @@ from ruamel.yaml.error import YAMLError
 
 from approvals.models import Notifier
 from intents import strict_json
-from intents.models import Agent, Connection, Operation, Permission, Policy
+from intents.models import Agent, Connection, NamedList, Operation, Permission, Policy
 from intents.models.fields import Named
 
 # In an order in which each can refer to those before it.
 MODELS: dict[str, type[Named]] = {
     "connections": Connection,
     "operations": Operation,
+    "lists": NamedList,
     "permissions": Permission,
     "policies": Policy,
     "agents": Agent,

@@ -17,9 +17,10 @@ class Command(DatabaseCommand):
         parser.add_argument("--actor", required=True, help="the user whom the agent works for")
         for name in ("resource", "agent", "params", "counts"):
             parser.add_argument(f"--{name}", help=str(Question.base_fields[name].help_text))
+        parser.add_argument("--label", action="append", default=[], help="a label that the session has")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        question = Question(options)
+        question = Question({**options, "labels": "\n".join(options["label"])})
         if not question.is_valid():
             faults = (f"{name}: {text}" for name, texts in question.errors.items() for text in texts)
             raise CommandError("\n".join(faults))

@@ -1,0 +1,23 @@
+from typing import Any
+
+from django.contrib import admin
+
+from intents.models import NamedList
+
+from .entry import EntryAdmin, EntryForm
+
+
+class ListForm(EntryForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if items := self.fields.get("items"):
+            items.widget.attrs["rows"] = 15
+
+
+@admin.register(NamedList)
+class ListAdmin(EntryAdmin):
+    form = ListForm
+    list_display = ["name", "length", "description"]
+
+    def length(self, row: NamedList) -> int:
+        return len(row.items)

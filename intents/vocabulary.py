@@ -1,0 +1,57 @@
+"""Every list, label, total and kind of id that a rule reads must be declared, or a typo would loosen it."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from django.apps import apps
+
+from .engine.context import Needs
+from .models.fields import Named
+
+Word = tuple[str, str]  # what it is, and its name
+# For each kind of word, the models and the field that declare one.
+DECLARED_BY = {
+    "list": (("NamedList",), "name"),
+    "label": (("Operation", "Connection"), "labels"),
+    "total": (("Operation",), "spends"),
+    "kind of id": (("Operation",), "trusts"),
+}
+
+
+def read_by(needs: Needs) -> set[Word]:
+    names = (needs.lists, needs.labels, {total.name for total in needs.totals}, needs.trusted)
+    return {(kind, name) for kind, some in zip(DECLARED_BY, names, strict=True) for name in some}
+
+
+def declared(without: Collection[Named] = ()) -> set[Word]:
+    words = set()
+    for kind, (models, field) in DECLARED_BY.items():
+        for model in (apps.get_model("intents", name) for name in models):
+            rows = model.objects.exclude(pk__in=[row.pk for row in without if isinstance(row, model)])
+            words |= {(kind, name) for value in rows.values_list(field, flat=True) for name in _names(value)}
+    return words
+
+
+def declared_by(row: Named) -> set[Word]:
+    fields = {kind: field for kind, (models, field) in DECLARED_BY.items() if type(row).__name__ in models}
+    return {(kind, name) for kind, field in fields.items() for name in _names(getattr(row, field))}
+
+
+def unknown(needs: Needs, known: set[Word]) -> Iterator[str]:
+    for kind, name in sorted(read_by(needs) - known):
+        others = ", ".join(sorted(other for each, other in known if each == kind)) or "none"
+        where = "does not exist" if kind == "list" else f"no operation has under `{DECLARED_BY[kind][1]}`"
+        yield f"reads the {kind} {name}, which {where} (known: {others})"
+
+
+def broken(known: set[Word]) -> list[str]:
+    """What would be wrong with the policies in force, if only these words were declared."""
+    policies = apps.get_model("intents", "Policy").objects.select_related("current").exclude(current=None)
+    return [
+        f"The {row.type} {row} {fault}."
+        for row in policies
+        for fault in unknown(row.current.compiled.needs(), known)
+    ]
+
+
+def _names(value: str | Iterable[str]) -> Iterable[str]:
+    return [value] if isinstance(value, str) else value
