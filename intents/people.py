@@ -45,7 +45,8 @@ def _compare(sender: type[Model], instance: Any, update_fields: frozenset[str] |
     pairs = {name: [before.get(name), getattr(instance, name)] for name in written}
     instance.unrecorded = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
     # Signing in may hash the same password anew. Then Django leaves `_password` empty.
-    rehashed = update_fields == {"password"} and not instance._password and instance.has_usable_password()
+    only_password = update_fields == frozenset({"password"})
+    rehashed = only_password and not instance._password and instance.has_usable_password()
     if "password" in before and before["password"] != instance.password and not rehashed:
         instance.unrecorded["password"] = "changed"  # noqa: S105
 

@@ -46,7 +46,7 @@ def take(key: Hashable, per_minute: int, now: float) -> float:
 
 def _key(credential: Any) -> Hashable:
     if not isinstance(credential, Session):
-        return credential.pk
+        return int(credential.pk)
     if credential.state in Session.LIVE:
         return credential.token_id
     # A closed session can run nothing. Whoever still holds its token must not starve the live ones.
