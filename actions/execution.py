@@ -2,7 +2,6 @@
 
 import secrets
 from datetime import timedelta
-from functools import partial
 
 from django.conf import settings
 from django.db import close_old_connections
@@ -164,5 +163,5 @@ def _job(action: Action, claim_id: str) -> Job:
         approvers=tuple(approvals.values_list("person__username", flat=True)),
         submitted_at=action.created_at,
         receipt=action.receipt,
-        announce=partial(outages.outlast, _announce, action.pk, claim_id),
+        announce=lambda receipt: outages.outlast(_announce, action.pk, claim_id, receipt),
     )
