@@ -2,8 +2,10 @@ from django.contrib import admin
 from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
-from actions.api.problems import no_route
+from actions.api.problems import no_route, server_error
 from sayso.accounts.views import to_sign_in
+
+handler500 = server_error
 
 urlpatterns = [
     path("", include("approvals.urls")),

@@ -1,11 +1,13 @@
 """Every error of the API is an RFC 9457 problem with a `code`."""
 
 import logging
+import sys
 from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Any
 
-from django.http import Http404, HttpRequest, JsonResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.views import defaults
 from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.utils import OpenApiResponse
 from rest_framework import exceptions, serializers
@@ -64,6 +66,12 @@ def handle(error: Exception, context: object) -> JsonResponse | None:
     if wait := getattr(error, "wait", None):
         response["Retry-After"] = str(wait)
     return response
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """An outage can also strike outside the API's views: in a middleware, or on a page."""
+    error = sys.exception()
+    return (isinstance(error, OUTAGES) and handle(error, None)) or defaults.server_error(request)
 
 
 @csrf_exempt

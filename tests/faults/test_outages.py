@@ -76,6 +76,9 @@ def test_a_restart_of_postgresql_costs_no_result_and_no_later_request(cluster, p
     postgres.stop()
     try:
         release.set()
+        with ThreadPoolExecutor() as pool:
+            replies = pool.map(cluster.person("ben").http.get, ["/", "/api/v1/approvals"])
+        assert [reply.status_code for reply in replies] == [503, 503]
         cluster.working.says("Waiting for the database")
     finally:
         postgres.start()
