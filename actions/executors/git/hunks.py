@@ -111,5 +111,6 @@ class _File:
             start = self.bare.index(expected[0])
         at = next(at for at, line in enumerate(expected, start) if self.bare[at : at + 1] != [line])
         wanted = quoted(expected[at - start].decode())
-        found = quoted(self.bare[at].decode(errors="replace")) if at < len(self.bare) else "the file's end"
+        # Never the line itself: no person sees this, and the session may not be allowed to read the file.
+        found = "another line" if at < len(self.bare) else "the file's end"
         return f"it expects {wanted} at line {at + 1}, but finds {found}. Read the file again and copy it."

@@ -65,7 +65,7 @@ def test_a_hunk_changes_only_what_it_shows(before, body, after):
     ("body", "cause"),
     [
         ("@@ -9 +9 @@\n-x\n+y\n", "at line 1 and at line 3"),
-        ("@@\n a\n-b\n+c\n", "Hunk 1 of f .* expects 'b' at line 3, but finds 'x'"),
+        ("@@\n a\n-b\n+c\n", "Hunk 1 of f .* expects 'b' at line 3, but finds another line"),
         ("@@\n+y\n", "where it goes"),
         ("@@ -2,1 +2,2 @@\n+y\n", "where it goes"),
         ("@@ -9,0 +10 @@\n+y\n", "where it goes"),
