@@ -13,6 +13,7 @@ from .reasons import Code, Reason, quoted
 
 FINAL = "Trying again will not help."
 SILENT = Rule(Verdict.ASK)
+MAX_WORK = 5_000_000  # resources times values, as CEL copies all of `args` for each resource
 
 
 @dataclass(frozen=True)
@@ -165,10 +166,20 @@ class _Judge:
                 "session": call.session,
             }
             try:
+                if key[1] and "args" in condition.source and self.work > MAX_WORK:
+                    raise ConditionError(f"over {MAX_WORK:,} resources times argument values; split it")
                 self.answers[key] = condition.holds_for(variables, call.context, call.spends, self.trusted)
             except ConditionError as error:
                 self.answers[key] = error
         return self.answers[key]
+
+    @cached_property
+    def work(self) -> int:
+        values = list(self.call.args.values())
+        for value in values:
+            if isinstance(value, dict | list):
+                values += value.values() if isinstance(value, dict) else value
+        return len(values) * len(self.call.resources)
 
     @cached_property
     def candidates(self) -> set[Id]:

@@ -1,7 +1,8 @@
 """JSON Schema, closed by default, with no remote references and no check that a value can make slow."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
@@ -17,6 +18,11 @@ PATTERNS = FormatChecker(formats=[])
 PATTERNS.checks("regex", raises=re2.error)(
     lambda pattern: not isinstance(pattern, str) or bool(re2.compile(pattern, RE2))
 )
+MAX_UNEVALUATED = 1000  # the stock checks for unevaluated members take quadratic time
+
+
+class TooLarge(Exception):
+    """Not a ValidationError, which a `not` around it would turn into a pass."""
 
 
 def check(schema: Any) -> None:
@@ -28,9 +34,15 @@ def check(schema: Any) -> None:
     except SchemaError as error:
         hint = " (patterns are RE2: no lookaround or backreference)" if error.validator == "format" else ""
         raise ValueError(f"{error.json_path}: {error.message}{hint}") from None
-    for reference in _references(schema):
-        if not reference.startswith("#"):
+    parts = list(_parts(closed(schema)))
+    for part in parts:
+        if isinstance(reference := part.get("$ref"), str) and not reference.startswith("#"):
             raise ValueError(f"$ref may only point inside the schema, not to {reference}")
+    # Either of these would bring Python's own `re` back.
+    if any(isinstance(part.get("$schema"), str) for part in parts[1:]):
+        raise ValueError("$schema belongs only at the top")
+    if {"patternProperties", "unevaluatedProperties"} <= {key for part in parts for key in part}:
+        raise ValueError("with patternProperties, set additionalProperties and not unevaluatedProperties")
 
 
 def closed(schema: dict[str, Any]) -> dict[str, Any]:
@@ -50,6 +62,8 @@ def fault(schema: dict[str, Any], value: Any) -> str | None:
         error = next(iter(_validator(json.dumps(schema)).iter_errors(value)), None)
     except (Unresolvable, RecursionError):
         return "the schema has a $ref that leads nowhere, which an admin must correct"
+    except TooLarge:
+        return f"this schema takes at most {MAX_UNEVALUATED} members in one object or list"
     if error is None:
         return None
     text = f"{error.json_path}: {error.message}"
@@ -61,8 +75,19 @@ def _validator(text: str) -> Validator:
     schema = closed(json.loads(text))
     draft = _draft(schema)
     schema.pop("$schema", None)  # or a reference to the root would bring back the stock keywords
-    extended = validators.extend(draft, {"pattern": _pattern, "uniqueItems": _unique})  # type: ignore[no-untyped-call]
-    validator: Validator = extended(schema, registry=Registry(), format_checker=draft.FORMAT_CHECKER)
+    keywords = {
+        "pattern": _pattern,
+        "patternProperties": _pattern_properties,
+        "additionalProperties": _additional,
+        "uniqueItems": _unique,
+        "multipleOf": _multiple,
+    }
+    capped = {name: _capped(stock) for name, stock in draft.VALIDATORS.items() if "unevaluated" in name}
+    extended = validators.extend(draft, keywords | capped)  # type: ignore[no-untyped-call]
+    formats = FormatChecker(formats=[])
+    # The stock check for `regex` has Python compile whatever the model sent.
+    formats.checkers = {name: each for name, each in draft.FORMAT_CHECKER.checkers.items() if name != "regex"}
+    validator: Validator = extended(schema, registry=Registry(), format_checker=formats)
     return validator
 
 
@@ -72,17 +97,46 @@ def _draft(schema: dict[str, Any]) -> Any:
     return validators.validator_for(schema, default=Draft202012Validator)
 
 
-def _references(node: Any) -> Iterator[str]:
-    if isinstance(node, dict) and isinstance(node.get("$ref"), str):
-        yield node["$ref"]
+def _parts(node: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(node, dict):
+        yield node
     for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        yield from _references(child)
+        yield from _parts(child)
 
 
 def _pattern(validator: Validator, pattern: str, value: Any, schema: Any) -> Iterator[ValidationError]:
     # Python's own `re` backtracks, and its `$` lets a trailing newline through.
     if isinstance(value, str) and not re2.compile(pattern, RE2).search(value):
         yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _pattern_properties(validator: Any, patterns: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+    for pattern, inner in patterns.items() if isinstance(value, dict) else ():
+        for name in filter(re2.compile(pattern, RE2).search, value):
+            yield from validator.descend(value[name], inner, path=name)
+
+
+def _additional(validator: Any, inner: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+    if isinstance(value, dict):
+        patterns = [re2.compile(pattern, RE2) for pattern in schema.get("patternProperties", ())]
+        rest = {name: item for name, item in value.items() if not any(each.search(name) for each in patterns)}
+        stock = Draft202012Validator.VALIDATORS["additionalProperties"]
+        yield from stock(validator, inner, rest, {"properties": schema.get("properties", {})})
+
+
+def _capped(stock: Callable[..., Any]) -> Callable[..., Any]:
+    def keyword(validator: Validator, inner: Any, value: Any, schema: Any) -> Any:
+        if isinstance(value, dict | list) and len(value) > MAX_UNEVALUATED:
+            raise TooLarge
+        return stock(validator, inner, value, schema)
+
+    return keyword
+
+
+def _multiple(validator: Validator, step: float, value: Any, schema: Any) -> Iterator[ValidationError]:
+    # As the numbers are written: in binary, 19.99 is no multiple of 0.01.
+    if type(value) in (int, float) and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value!r} is not a multiple of {step}")
 
 
 def _unique(validator: Validator, wanted: bool, value: Any, schema: Any) -> Iterator[ValidationError]:

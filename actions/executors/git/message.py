@@ -22,7 +22,8 @@ def printable(text: str) -> str:
 
 def _defused(line: str) -> str:
     """Quotes a line that passes for a trailer, or at which git would stop looking for the real ones."""
-    key, colon, _ = unicodedata.normalize("NFKC", line).casefold().partition(":")
+    # Character by character, as normalizing a long run of accents takes quadratic time.
+    key, colon, _ = "".join(unicodedata.normalize("NFKC", c) for c in line).casefold().partition(":")
     key = "".join(c for c in key if c.isalnum() or c == "-")
     trailer = colon and (key.startswith(("sayso-", "approvedby")) or key.endswith("-by"))
     return f"> {line}" if trailer or line.startswith(("---", "# ---")) else line

@@ -75,3 +75,7 @@ def test_the_message_cannot_forge_or_hide_trailers(remote, message):
     assert remote.git("interpret-trailers", "--parse", stdin=body).decode().strip() == TRAILERS
     claims = [line for line in body.decode().splitlines() if re.match(r"(?i)\s*(\S+-by|sayso-)", line)]
     assert claims == TRAILERS.splitlines()
+
+
+def test_a_message_of_a_million_accents_is_committed(remote):
+    assert isinstance(remote.run(message="a" + "\u0301" * 500_000 + "\u0316" * 500_000), Succeeded)

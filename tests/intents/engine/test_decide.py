@@ -206,3 +206,12 @@ def test_nothing_passes_without_a_permission(policy, guardrails, call):
 def test_several_resources_get_the_strictest_of_their_verdicts(policy, call):
     alone = [rule_on(policy, on=resource, args=call["args"]).verdict for resource in call["on"]]
     assert rule_on(policy, **call).verdict == max(alone, key=STRICTNESS)
+
+
+def test_a_rule_that_would_copy_long_arguments_for_each_of_many_resources_denies():
+    rules = [{"when": "resource != '' && args.n < 5", "verdict": "ALLOW"}]
+    policy = read_policy({"name": "i", "type": "intent", "verdicts": {"op": rules}}, 1)
+    powers = Authority([Permit("p", frozenset({"op"}), Globs(["*"]))], [policy])
+    few, many, args = ("a", "b"), tuple(map(str, range(1000))), {"n": 1, "x": [{"y": [0] * 5000}]}
+    assert decide(Call("op", few, args, "ana"), powers).verdict == "ALLOW"
+    assert "split it" in decide(Call("op", many, args, "ana"), powers).reason.message

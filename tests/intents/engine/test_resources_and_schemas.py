@@ -24,6 +24,7 @@ def test_templates_are_filled_from_the_arguments():
         "a\nb",
         "a\x7f",
         "x" * 3000,
+        "a" + "\u0301\u0316" * 16,
         1.5,
         True,
         None,
@@ -71,3 +72,42 @@ def test_a_schema_cannot_refer_to_another_document():
 
 def test_a_reference_that_leads_nowhere_refuses_the_call():
     assert "leads nowhere" in schemas.fault({"properties": {"a": {"$ref": "#/$defs/gone"}}}, {"a": 1})
+
+
+def test_a_pattern_for_names_lets_no_trailing_newline_through_and_does_not_backtrack():
+    schema = {"properties": {"b": {}}, "patternProperties": {"^(a+)+$": {"type": "integer"}}}
+    schemas.check(schema)
+    assert schemas.fault(schema, {"aa": 1, "b": "x"}) is None
+    assert "integer" in schemas.fault(schema, {"aa": "x"})
+    assert "not allowed" in schemas.fault(schema, {"aa\n": 1})
+    assert "not allowed" in schemas.fault(schema, {"a" * 100 + "!": 1})
+
+
+@pytest.mark.parametrize(
+    ("schema", "cause"),
+    [
+        ({"allOf": [{"patternProperties": {"^a": {}}}]}, "set additionalProperties"),
+        ({"properties": {"a": {"$schema": "http://json-schema.org/draft-07/schema#"}}}, "only at the top"),
+    ],
+)
+def test_a_schema_that_would_escape_re2_is_refused(schema, cause):
+    with pytest.raises(ValueError, match=cause):
+        schemas.check(schema)
+
+
+def test_a_composed_schema_refuses_an_object_that_it_would_take_minutes_to_check():
+    schema = {"allOf": [{"additionalProperties": True}]}
+    assert schemas.fault(schema, {str(n): 1 for n in range(1000)}) is None
+    assert "at most 1000" in schemas.fault(schema, {str(n): 1 for n in range(1001)})
+
+
+def test_a_price_in_cents_is_a_multiple_of_a_cent():
+    schema = {"properties": {"price": {"multipleOf": 0.01}}}
+    assert schemas.fault(schema, {"price": 19.99}) is None
+    assert "multiple" in schemas.fault(schema, {"price": 19.995})
+
+
+def test_formats_are_checked_but_no_argument_is_compiled():
+    schema = {"properties": {"day": {"format": "date"}, "find": {"format": "regex"}}}
+    assert "date" in schemas.fault(schema, {"day": "soon"})
+    assert schemas.fault(schema, {"find": "a{99999999999999999999}"}) is None
