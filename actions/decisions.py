@@ -66,7 +66,7 @@ def amend(action: Action, person: User, digest: str, arguments: dict[str, Any], 
             f"{person} changed the arguments. The action {sent['actionId']} replaces this one. {comment}"
         )
         _reject(action, person, comment, message.strip())
-        return submit.create(action.session, sent, replaces=action, who=f"user:{person}")
+        return submit.replace(action, sent, f"user:{person}")
 
 
 def settle(action: Action, person: User, digest: str, succeeded: bool, note: str) -> Action:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import asdict, astuple
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import IntegrityError, transaction
 from django.utils import timezone
@@ -30,9 +30,16 @@ MAX_ACTIONS = 100_000
 REVISION = re.compile(r'(W/)?"[!#-~]+"|[!#-)+\--~]+')
 
 
+class Draft(NamedTuple):
+    """What an envelope says by itself, in any session."""
+
+    action: Action
+    fault: Denied | Problem | None  # held back until its turn in the order of checks
+
+
 def submit(session: Session, sent: dict[str, Any]) -> tuple[Action, bool]:
     """`sent` is a well-formed envelope. Gives the action, and whether it is new."""
-    sent_digest = digest(canonical(sent))
+    draft = _draft(sent)  # before the lock, which on SQLite is everyone's: long arguments take seconds
     try:
         with transaction.atomic():
             session = sessions.lock(session.pk)
@@ -41,8 +48,8 @@ def submit(session: Session, sent: dict[str, Any]) -> tuple[Action, bool]:
             )
             stored = same_id.first()
             if stored is None:
-                return create(session, sent), True
-            if stored.session_id == session.pk and stored.sent_digest == sent_digest:
+                return _create(session, sent, draft), True
+            if stored.session_id == session.pk and stored.sent_digest == draft.action.sent_digest:
                 return stored, False
     except IntegrityError:  # another session took the id at this very moment
         if not same_id.exists():
@@ -52,26 +59,39 @@ def submit(session: Session, sent: dict[str, Any]) -> tuple[Action, bool]:
     )
 
 
-def create(
-    session: Session, sent: dict[str, Any], replaces: Action | None = None, who: str = SAYSO
-) -> Action:
-    """Judges and stores a new action in a locked session."""
-    if session.submitted >= MAX_ACTIONS:
-        raise Problem(429, "too_many_actions", f"A session may hold at most {MAX_ACTIONS:,} actions.")
+def replace(old: Action, sent: dict[str, Any], who: str) -> Action:
+    """Puts a new action in the place of a locked one."""
+    draft = _draft(sent)
+    draft.action.replaces = old
+    return _create(old.session, sent, draft, who)
+
+
+def _draft(sent: dict[str, Any]) -> Draft:
     action = Action(
-        session=session,
-        agent=session.agent,
-        actor=session.actor,
         action_id=sent["actionId"],
         operation=sent["operation"],
         resource=sent.get("resource") or "",
-        replaces=replaces,
-        expires_at=_expiry(session, sent.get("expiresAt")),
         definition_text="{}",
         sent_digest=digest(canonical(sent)),
     )
     try:
-        _resolve(action, sent)
+        describe(action, sent)
+    except (Denied, Problem) as fault:
+        return Draft(action, fault)
+    return Draft(action, None)
+
+
+def _create(session: Session, sent: dict[str, Any], draft: Draft, who: str = SAYSO) -> Action:
+    """Judges and stores a new action in a locked session."""
+    if session.submitted >= MAX_ACTIONS:
+        raise Problem(429, "too_many_actions", f"A session may hold at most {MAX_ACTIONS:,} actions.")
+    action = draft.action
+    action.session, action.agent, action.actor = session, session.agent, session.actor
+    action.created_at, action.expires_at = timezone.now(), _expiry(session, sent.get("expiresAt"))
+    try:
+        _check_sender(action, sent)
+        if draft.fault:
+            raise draft.fault
         _seal(action, sent)
         ruling = checks.rule_on(action, Moment.SUBMISSION)
     except Denied as denial:
@@ -90,12 +110,11 @@ def create(
     return action
 
 
-def _resolve(action: Action, sent: dict[str, Any]) -> None:
+def _check_sender(action: Action, sent: dict[str, Any]) -> None:
     authority.check_not_halted(action.agent)
     authority.check_active(action.session)
     if sent.get("actorId") not in (None, action.actor.username):
         raise Denied(Code.ACTOR_MISMATCH, f"This session acts for {action.actor}. Leave `actorId` out.")
-    describe(action, sent)
 
 
 def describe(action: Action, sent: dict[str, Any]) -> None:

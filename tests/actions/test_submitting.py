@@ -2,8 +2,10 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.db import connection
 
 from actions.models import Action
+from actions.submit import submit
 from audit.models import Event
 from intents.models import Session
 from tests.actions.git.remote import EDIT, create
@@ -202,3 +204,25 @@ def test_a_bad_patch_is_denied_before_anyone_is_asked(gateway, remote):
             code,
         )
     assert not Event.objects.filter(data__contains='"validated"').exists()
+
+
+def test_arguments_are_checked_before_any_lock_is_taken(gateway):
+    session, seen = Session.objects.get(pk=gateway.session().id), []
+
+    class Watched(dict):
+        def __contains__(self, name):  # as the schema's `required` asks
+            seen.append(connection.in_atomic_block)
+            return super().__contains__(name)
+
+    sent = {"actionId": "a", "operation": "pay", "arguments": Watched(payee="acme", amount=1)}
+    assert submit(session, sent)[0].state == "approved"
+    assert set(seen) == {False}
+
+
+def test_a_patch_that_does_not_apply_reveals_nothing_of_the_file(gateway, remote):
+    arguments = {"patch": "--- a/a.txt\n+++ b/a.txt\n@@ -3 +3 @@\n-?\n+!\n", "message": "Peek"}
+    agent = gateway.session("patcher")
+    action = agent.run("propose_patch", arguments, resource="repo", baseRevision=remote.revision())
+    assert outcome(action) == ("denied", "invalid_arguments")
+    assert "line 3" in action["reason"]["message"]
+    assert "three" not in str(action)
