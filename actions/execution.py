@@ -23,7 +23,6 @@ from .transitions import audit, expire_if_due, locked, stop
 MAX_ATTEMPTS = 3
 FAILURES = (Code.TARGET_REFUSED, Code.UNREACHABLE)  # the target's doing; any other refusal is Sayso's
 GIT = GitExecutor(settings.DATA_DIR / "mirrors")
-EXECUTORS: dict[str, Executor] = {"git": GIT, "http": HttpExecutor()}
 
 
 def advance(pk: int) -> None:
@@ -61,24 +60,28 @@ def _execute(action: Action) -> None:
             return
         refusal = checks.recheck(action) or _exhausted(action)
         if refusal and not _in_doubt(action):
-            claims.conclude(action, State.FAILED, refusal) if refusal.code in FAILURES else stop(
-                action, refusal
-            )
+            if refusal.code in FAILURES:
+                claims.conclude(action, State.FAILED, refusal)
+            else:
+                stop(action, refusal)
             return
         job = _job(action, claim_id)
         claims.begin(action, claim_id, job.target.timeout + settings.LEASE_GRACE)
     close_old_connections()  # a slow target must not keep one of the pool's
-    outcome = _look(job, action, refusal) if refusal else _missing_credential(action) or _run(job, action)
+    if refusal:
+        outcome = _look(job, action, refusal)
+    else:
+        outcome = _missing_credential(action) or _executor(action).run(job)
     outages.outlast(_finish, action, claim_id, job, outcome)
 
 
-def _run(job: Job, action: Action) -> Outcome:
+def _executor(action: Action) -> Executor:
     kind = action.definition["connection"]["type"]
     if kind == "mcp":
         from .executors.mcp import McpExecutor  # the SDK is slow to load, and most commands never need it
 
-        return McpExecutor().run(job)
-    return EXECUTORS[kind].run(job)
+        return McpExecutor()
+    return GIT if kind == "git" else HttpExecutor()
 
 
 def _look(job: Job, action: Action, refusal: Reason) -> Outcome:

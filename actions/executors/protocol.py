@@ -16,7 +16,7 @@ class Target:
     url: str
     branch: str
     timeout: float  # seconds for one whole call of check, run or prove
-    credential: str  # the value of an Authorization header, or ""
+    credential: str = field(repr=False)  # the value of an Authorization header, or ""
     command: tuple[str, ...] = ()  # starts an MCP server, which then has no URL
     env: dict[str, str] = field(default_factory=dict, repr=False)
     directory: str = ""
@@ -79,13 +79,3 @@ Outcome = Succeeded | Refused | Unreached | Uncertain
 
 class Executor(Protocol):
     def run(self, job: Job) -> Outcome: ...
-
-
-class Inspector(Executor, Protocol):
-    """An executor that can also look at its target without changing it."""
-
-    def check(self, job: Job) -> Refused | Unreached | None:
-        """Would this write go through? Asked before a person is."""
-
-    def prove(self, job: Job) -> Succeeded | Refused | None:
-        """What became of the attempt that left `job.receipt`, if the target shows it beyond doubt."""

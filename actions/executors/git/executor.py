@@ -28,6 +28,7 @@ class GitExecutor:
         self.mirrors = mirrors
 
     def check(self, job: Job) -> Refused | Unreached | None:
+        """Would this write go through? Asked before a person is."""
         try:
             with opened(self.mirrors, job.target) as mirror:
                 head = mirror.fetch()
@@ -49,6 +50,7 @@ class GitExecutor:
             return _failure(error, job)
 
     def prove(self, job: Job) -> Succeeded | Refused | None:
+        """What became of the attempt that left `job.receipt`, if the branch shows it beyond doubt."""
         if not job.receipt:
             return None
         try:
