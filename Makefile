@@ -2,17 +2,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+DOJO ?= .runtimes/agentdojo
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 CLIENT := $(wildcard client/pyproject.toml)
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make pins"
 
-.PHONY: help demo test test-postgres faults lint install runtimes pins
+.PHONY: help demo test test-postgres faults agentdojo lint install runtimes pins
 
 help:
 	@echo "make demo           run the demo (ARGS='--port 8123')"
 	@echo "make test           run the tests (ARGS='-k expiry')"
 	@echo "make test-postgres  run them on a throwaway PostgreSQL and Redis"
 	@echo "make faults         run the long fault run (ARGS='--actions 1000 --faults 14')"
+	@echo "make agentdojo      replay AgentDojo's attacks through a real server"
 	@echo "make lint           check style, types, imports and migrations"
 	@echo "make install        install what test and lint need, and run nothing"
 	@echo "make runtimes       install Copilot's runtime and Omnigent, without which their tests skip"
@@ -29,6 +31,16 @@ test-postgres:
 
 faults: install
 	$(BIN)/python -m benchmarks.faults $(ARGS)
+
+agentdojo: $(VENV)/runtime.installed $(DOJO)/installed
+	@$(DOJO)/bin/python benchmarks/agentdojo/run.py --python $(BIN)/python $(ARGS)
+
+# It brings several model SDKs, so it gets an environment of its own. pip 25.1 is the first to read groups.
+$(DOJO)/installed: pyproject.toml
+	$(PYTHON) -m venv $(DOJO)
+	$(DOJO)/bin/python -m pip install --quiet "pip>=25.1"
+	$(DOJO)/bin/python -m pip install --quiet --group agentdojo
+	@touch $@
 
 # Loading the settings makes a data folder, which should not be the one that `sayso serve` uses.
 lint: export SAYSO_DATA_DIR := $(VENV)/lint-data
