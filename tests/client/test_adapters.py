@@ -12,9 +12,9 @@ from tests.client.drivers import claude_code, copilot, langchain, mcp, omnigent,
 from tests.harness.target import DROP
 from tests.harness.waiting import eventually
 
+PLAIN = [plain.Decorator, plain.AsyncCall]
 DRIVERS = [
-    plain.Decorator,
-    plain.AsyncCall,
+    *PLAIN,
     copilot.Copilot,
     copilot.CopilotRemote,
     omnigent.Omnigent,
@@ -53,7 +53,15 @@ agents: [{{name: pricer, intent: paying}}]
 SMALL, LARGE, HUGE = ({"payee": "acme", "amount": amount} for amount in (5, 500, 5000))
 
 
-@pytest.fixture(params=DRIVERS, ids=lambda driver: driver.__name__)
+def cases(drivers):
+    """Every adapter reaches the gateway through the plain client, so only that runs on both databases."""
+    return [
+        pytest.param(each, id=each.__name__, marks=[] if each in PLAIN else pytest.mark.any_stack)
+        for each in drivers
+    ]
+
+
+@pytest.fixture(params=cases(DRIVERS))
 def kind(request):
     return request.param
 
@@ -186,9 +194,7 @@ def test_a_new_call_runs_even_if_it_looks_like_the_last(start, paid):
     assert paid() == [SMALL, SMALL]
 
 
-@pytest.mark.parametrize(
-    "kind", [each for each in DRIVERS if hasattr(each, "replay")], ids=lambda driver: driver.__name__
-)
+@pytest.mark.parametrize("kind", cases(each for each in DRIVERS if hasattr(each, "replay")))
 def test_a_resumed_run_repeats_no_call_that_had_finished(start, paid):
     other = {"payee": "bolt", "amount": 6}
     told = start().replay(SMALL, other)

@@ -13,6 +13,8 @@ from tests.client.model import calls
 from tests.harness.processes import ROOT
 from tests.harness.waiting import eventually
 
+pytestmark = pytest.mark.any_stack
+
 MORE = """
 operations:
   - {name: task, arguments: {additionalProperties: true}}

@@ -1,6 +1,7 @@
 """Each example, run as its reader would run it. Omnigent's is the agent in all of Omnigent's tests."""
 
 import json
+import runpy
 import subprocess
 import sys
 
@@ -13,20 +14,24 @@ from tests.client.model import calls, heard
 from tests.harness.processes import ROOT
 from tests.harness.waiting import eventually
 
+pytestmark = pytest.mark.any_stack
+
 
 @pytest.fixture
-def launch(bare_gateway, model, tmp_path, request):
+def variables(bare_gateway, model):
+    return lambda agent: {
+        "SAYSO_URL": bare_gateway.url,
+        "SAYSO_AGENT_TOKEN": bare_gateway.token(agent, "alice"),
+        "MODEL": "scripted",
+        "OPENAI_BASE_URL": model.base_url,
+        "OPENAI_API_KEY": "none",
+    }
+
+
+@pytest.fixture
+def launch(variables, tmp_path, request):
     def launch(script, argument, agent, **env):
-        env = {
-            "HOME": str(tmp_path),
-            "PYTHONPATH": str(ROOT / "client"),
-            "SAYSO_URL": bare_gateway.url,
-            "SAYSO_AGENT_TOKEN": bare_gateway.token(agent, "alice"),
-            "MODEL": "scripted",
-            "OPENAI_BASE_URL": model.base_url,
-            "OPENAI_API_KEY": "none",
-            **env,
-        }
+        env = {"HOME": str(tmp_path), "PYTHONPATH": str(ROOT / "client"), **variables(agent), **env}
         command = [sys.executable, ROOT / "examples" / script, argument]
         process = subprocess.Popen(
             command, env=env, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
@@ -44,18 +49,27 @@ def approve_for(process, reviewer):
     output = process.communicate(timeout=120)[0]
     assert process.returncode == 0, output
     assert f"Waiting for approval: {cards[0]['reviewUrl']}" in output
-    return output
 
 
 @pytest.mark.parametrize("script", ["plain_python.py", "langchain_agent.py", "openai_agent.py"])
-def test_a_refund_is_made_once_it_is_approved(script, launch, bare_gateway, model):
+def test_a_refund_is_made_once_it_is_approved(
+    script, variables, bare_gateway, model, background, monkeypatch, capsys
+):
+    """In this process, which has loaded the frameworks already."""
     bare_gateway.apply((ROOT / "examples/agents/gateway.yaml").read_text())
     model.script = [
         calls(("refund", {"customer": "c-17", "amount": 80})),
         lambda request: {"role": "assistant", "content": heard(request)[-1]},
     ]
-    output = approve_for(launch(f"agents/{script}", "80", "support-bot"), bare_gateway.person("bob"))
-    assert "Refunded 80.0 EUR to c-17." in output
+    for name, value in variables("support-bot").items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(sys, "argv", [script, "80"])
+    bob, example = bare_gateway.person("bob"), background(runpy.run_path, ROOT / "examples/agents" / script)
+    eventually(lambda: bob.cards() or example.done(), 90)
+    assert not example.done(), example.exception()
+    bob.approve(*bob.cards())
+    example.result(60)
+    assert "Refunded 80.0 EUR to c-17." in capsys.readouterr().out
     assert Action.objects.get().state == "succeeded"
 
 

@@ -15,6 +15,8 @@ from tests.client.drivers.openai_agents import QUIET, agent_with
 from tests.client.model import calls
 from tests.harness.waiting import eventually
 
+pytestmark = pytest.mark.any_stack
+
 
 def pay(payee: str, amount: int = 5000) -> str:
     """Pay a supplier."""

@@ -10,6 +10,8 @@ import pytest
 
 from tests.harness.processes import ROOT
 
+pytestmark = pytest.mark.any_stack
+
 HTTPX = ["httpx", "httpcore", "h11", "anyio", "idna", "certifi", "typing_extensions"]
 AGENT = """
 import importlib.metadata, importlib.resources, importlib.util, sayso_client
@@ -42,8 +44,8 @@ def git_url(checkout):
 def test_the_installed_client_works_without_django(source, gateway, tmp_path):
     checkout, site = tmp_path / "checkout", tmp_path / "site"
     shutil.copytree(ROOT / "client", checkout / "client", ignore=shutil.ignore_patterns("dist", "*cache*"))
-    offline = ["--no-deps", "--no-index", "--no-build-isolation", "--no-compile"]
-    run(sys.executable, "-m", "pip", "install", *offline, "--target", site, source(checkout))
+    offline = ["--no-deps", "--no-index", "--no-build-isolation", "--no-cache", "--python", sys.executable]
+    run(sys.executable, "-m", "uv", "pip", "install", *offline, "--target", site, source(checkout))
     shutil.rmtree(checkout)
     for package in map(distribution, HTTPX):
         for name in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:

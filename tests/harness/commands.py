@@ -7,6 +7,9 @@ from pathlib import Path
 
 from tests.harness.processes import ROOT
 
+# Where click and rich happen to be installed, httpx loads them for its own command, which doubles a start.
+NO_HTTPX_CLI = "sys.modules['httpx._main'] = None"
+
 
 def client_environment(folder, **extra):
     """A clean environment whose PATH has those commands, and whose temporary files go in `folder`."""
@@ -16,7 +19,7 @@ def client_environment(folder, **extra):
         scripts = tomllib.loads((ROOT / "client/pyproject.toml").read_text())["project"]["scripts"]
         for name, target in scripts.items():
             module, function = target.split(":")
-            start = f"import sys; sys.path.append({str(ROOT / 'client')!r})"
+            start = f"import sys; sys.path.append({str(ROOT / 'client')!r}); {NO_HTTPX_CLI}"
             (programs / name).write_text(
                 f"#!{sys.executable}\n{start}\nimport {module}\n{module}.{function}()\n"
             )

@@ -1,9 +1,13 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.harness.commands import client_environment
 from tests.harness.processes import ROOT
 from tests.harness.waiting import eventually
+
+pytestmark = pytest.mark.any_stack
 
 EXAMPLE = ROOT / "examples/mcp"
 

@@ -16,6 +16,8 @@ from tests.harness.target import DROP
 from tests.harness.waiting import eventually
 from tests.mcp.caller import Caller, text_of
 
+pytestmark = pytest.mark.any_stack
+
 PRICE = {"item": "tea", "price": 3}
 
 

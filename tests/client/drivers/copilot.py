@@ -19,6 +19,7 @@ def offline(home, model):
     return {
         "HOME": str(home),
         "PATH": "/usr/bin:/bin",
+        "XDG_CACHE_HOME": str(ROOT / ".runtimes/copilot/cache"),  # or it unpacks itself into each new HOME
         "COPILOT_OFFLINE": "true",
         "COPILOT_PROVIDER_BASE_URL": model.base_url,
         "COPILOT_MODEL": "scripted",

@@ -5,16 +5,24 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
+from openai import DefaultAsyncHttpxClient, DefaultHttpxClient
 
 from sayso_client.langchain import SaysoMiddleware
 from tests.client.drivers.plain import InProcess
 from tests.client.model import numbered
+from tests.harness.gateway import NO_TLS
 
 THREAD = {"configurable": {"thread_id": "1"}}
 
 
 def chat(model):
-    return ChatOpenAI(model="scripted", base_url=model.base_url, api_key="none")
+    return ChatOpenAI(
+        model="scripted",
+        base_url=model.base_url,
+        api_key="none",
+        http_client=DefaultHttpxClient(verify=NO_TLS),
+        http_async_client=DefaultAsyncHttpxClient(verify=NO_TLS),
+    )
 
 
 class LangChain(InProcess):

@@ -1,17 +1,19 @@
 import asyncio
 
 from agents import Agent, OpenAIChatCompletionsModel, RunConfig, Runner, RunState, function_tool
-from openai import AsyncOpenAI
+from openai import AsyncOpenAI, DefaultAsyncHttpxClient
 
 from sayso_client.openai_agents import sayso_tools
 from tests.client.drivers.plain import InProcess
 from tests.client.model import numbered
+from tests.harness.gateway import NO_TLS
 
 QUIET = RunConfig(tracing_disabled=True)
 
 
 def agent_with(model, tools):
-    client = AsyncOpenAI(base_url=model.base_url, api_key="none")
+    http = DefaultAsyncHttpxClient(verify=NO_TLS)
+    client = AsyncOpenAI(base_url=model.base_url, api_key="none", http_client=http)
     return Agent("payer", model=OpenAIChatCompletionsModel("scripted", client), tools=tools)
 
 
