@@ -13,6 +13,7 @@ from intents.engine.decide import Authority, Call, Ruling, decide
 from intents.engine.policy import Verdict
 from intents.engine.reasons import Code, Denied, Reason, quoted
 
+from . import grants
 from .context import Moment, context_of
 from .executors.git import patch
 from .executors.http import path_of
@@ -109,6 +110,8 @@ def recheck(action: Action) -> Reason | None:
     if canonical(definition) != action.definition_text:
         message = "The operation or its connection was edited since. Submit it with a new actionId."
         return Reason(Code.DEFINITION_CHANGED, message)
+    if lapsed := grants.refusal(action):
+        return lapsed
     # What was asked for then must still hold, and so must what is asked for now.
     reviews = sorted({*action.reviews, *action.as_escalated(ruling.reviews)})
     if reviews and (unmet := reviewers.unmet(reviews, action.actor, approvers_of(action))):
@@ -118,5 +121,7 @@ def recheck(action: Action) -> Reason | None:
 
 
 def approvers_of(action: Action) -> list[int]:
+    if action.grant:
+        return list(action.grant.grantors)
     approvals = action.decisions.filter(choice=Decision.Choice.APPROVE, digest=action.digest)
     return list(approvals.values_list("person", flat=True))

@@ -46,7 +46,8 @@ def conclude(action: Action, state: State, reason: Reason, result: Any = None, w
 
 def succeed(action: Action, result: Any, who: str = SAYSO) -> None:
     action.result_text = "null"
-    conclude(action, State.SUCCEEDED, Reason(Code.DONE, "It ran, and succeeded."), result, who)
+    under = f" under {action.grant}" if action.grant else ""
+    conclude(action, State.SUCCEEDED, Reason(Code.DONE, f"It ran{under}, and succeeded."), result, who)
 
 
 def doubt(action: Action, cause: str, result: Any = None) -> None:

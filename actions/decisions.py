@@ -13,19 +13,27 @@ from audit.canonical import digest as digest_of
 from audit.kinds import Kind
 from intents import reviewers
 from intents.engine.reasons import Code, Denied, Reason
+from intents.models import Session
 from intents.problems import Problem
 
-from . import checks, submit
+from . import checks, grants, refusals, submit
 from .models import Action, Decision
 from .states import State
+from .terms import Terms
 from .transitions import announce, audit, expire_if_due, locked, move
 
 Choice = Decision.Choice
 
 
-def approve(action: Action, person: User, digest: str, comment: str = "") -> Action:
+def approve(
+    action: Action, person: User, digest: str, comment: str = "", terms: Terms | None = None
+) -> Action:
+    """With `terms`, it is also a vote for a standing grant."""
     with _waiting(action, person, digest) as action:
-        if not _vote(action, person, Choice.APPROVE, comment):
+        _require_unsuspended(action)
+        if terms:
+            grants.check_vote(action, person, terms)
+        if not _vote(action, person, Choice.APPROVE, comment, terms):
             return action
         approvers = checks.approvers_of(action)
         if reviewers.unmet(action.reviews, action.actor, approvers):
@@ -35,18 +43,22 @@ def approve(action: Action, person: User, digest: str, comment: str = "") -> Act
         action.decided_at = timezone.now()
         reason = Reason(Code.APPROVED, f"Approved by {', '.join(names)}. {comment}".strip())
         move(action, State.APPROVED, reason=reason, who=f"user:{person}")
+        if terms:  # `check_vote` has seen that every other approval has the same
+            grants.give(action, terms, f"user:{person}")
     return action
 
 
 def reject(action: Action, person: User, digest: str, comment: str = "") -> Action:
     with _waiting(action, person, digest) as action:
         _reject(action, person, comment, comment or f"{person} rejected this. Do not try it again.")
+        refusals.count_rejection(action.session)
     return action
 
 
 def amend(action: Action, person: User, digest: str, arguments: dict[str, Any], comment: str = "") -> Action:
     """Rejects the action and gives a new one, which starts with no approval, not even the amender's."""
     with _waiting(action, person, digest) as action:
+        _require_unsuspended(action)
         if canonical(arguments) == canonical(action.envelope["arguments"]):
             raise Problem(400, "unchanged", "The arguments are as they were. Change one, or approve.")
         sent: dict[str, Any] = {
@@ -113,17 +125,25 @@ def _require(action: Action, state: State, digest: str) -> None:
         raise Problem(409, "digest_mismatch", "This is not the action that you were shown. Reload.")
 
 
+def _require_unsuspended(action: Action) -> None:
+    """The check at execution would deny it, and the card would be lost."""
+    if action.session.state == Session.State.SUSPENDED:
+        raise Problem(409, "session_suspended", "Its session is suspended. Resume the session first.")
+
+
 def _reject(action: Action, person: User, comment: str, message: str) -> None:
     _vote(action, person, Choice.REJECT, comment)
     action.decided_at = timezone.now()
     move(action, State.REJECTED, reason=Reason(Code.REJECTED, message), who=f"user:{person}")
+    refusals.remember(action)
 
 
-def _vote(action: Action, person: User, choice: Choice, comment: str) -> bool:
-    details = {"digest": action.digest, "comment": comment}
+def _vote(action: Action, person: User, choice: Choice, comment: str, terms: Terms | None = None) -> bool:
+    details = {"digest": action.digest, "comment": comment, "terms_text": terms.text if terms else ""}
     _, new = Decision.objects.get_or_create(action=action, person=person, choice=choice, defaults=details)
     if new:
-        audit(
-            action, Kind.ACTION_DECIDED, f"user:{person}", decision=choice, commentDigest=digest_of(comment)
+        said = {"commentDigest": digest_of(comment)} | (
+            {"termsDigest": digest_of(terms.text)} if terms else {}
         )
+        audit(action, Kind.ACTION_DECIDED, f"user:{person}", decision=choice, **said)
     return new

@@ -164,6 +164,8 @@ def _job(action: Action, claim_id: str) -> Job:
         agent=action.agent,
         actor=action.envelope["actorId"],
         approvers=tuple(approvals.values_list("person__username", flat=True)),
+        grant=str(action.grant_id or ""),
+        grantors=tuple(action.grant.grantors.values()) if action.grant else (),
         submitted_at=action.created_at,
         receipt=action.receipt,
         announce=lambda receipt: outages.outlast(_announce, action.pk, claim_id, receipt),

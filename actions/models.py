@@ -16,6 +16,7 @@ from intents.engine.reasons import Code, Reason
 from intents.models import Session
 
 from .states import State
+from .terms import Terms
 
 
 class Action(models.Model):
@@ -31,6 +32,8 @@ class Action(models.Model):
     resources = models.JSONField(default=list)  # all that were checked
     connection = models.CharField(max_length=128, blank=True)  # empty: the caller runs it
     replaces = models.OneToOneField("self", models.PROTECT, null=True, related_name="replacement")
+    # The standing grant that answered its ASK.
+    grant = models.ForeignKey("Grant", models.PROTECT, null=True, related_name="+", db_index=False)
     # Canonical text, because jsonb would respell numbers. These are the bytes that are hashed and run.
     envelope_text = models.TextField()
     definition_text = models.TextField()
@@ -183,6 +186,7 @@ class Decision(models.Model):
     choice = models.CharField(max_length=8, choices=Choice.choices)
     digest = models.CharField(max_length=64)
     comment = models.TextField(blank=True)
+    terms_text = models.TextField(blank=True)  # of the standing grant that this approval also agrees to
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -190,3 +194,52 @@ class Decision(models.Model):
 
     def __str__(self) -> str:
         return f"{self.person}: {self.choice}"
+
+
+class Grant(models.Model):
+    """The approvals of `origin`, standing for more actions like it. See `grants`."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    session = models.ForeignKey(Session, models.PROTECT, related_name="grants")
+    origin = models.OneToOneField(Action, models.PROTECT, related_name="given")
+    terms_text = models.TextField()
+    left = models.PositiveIntegerField()  # uses. None is ever given back
+    expires_at = models.DateTimeField()
+    revoked_by = models.CharField(max_length=200, blank=True)
+
+    def __str__(self) -> str:
+        return f"the standing grant {self.pk} from {', '.join(self.grantors.values())}"
+
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms.read(self.terms_text)
+
+    @cached_property
+    def grantors(self) -> dict[int, str]:
+        votes = Decision.objects.filter(action=self.origin_id, choice=Decision.Choice.APPROVE)
+        return dict(votes.order_by("pk").values_list("person", "person__username"))
+
+    @property
+    def used(self) -> int:
+        return self.terms.count - self.left
+
+    @property
+    def in_force(self) -> bool:
+        return not self.revoked_by and self.expires_at > timezone.now() and self.session.state in Session.LIVE
+
+    @property
+    def subject(self) -> str:
+        return f"grant:{self.pk}"
+
+
+class RejectedResource(models.Model):
+    """One resource of a rejected action. It makes a card's earlier rejections one indexed query."""
+
+    action = models.ForeignKey(Action, models.CASCADE, related_name="+")
+    key = models.CharField(max_length=64)  # a digest, the same for any letter case and Unicode normal form
+
+    class Meta:
+        indexes = [models.Index(fields=["key", "-action"], name="rejected_resource")]
+
+    def __str__(self) -> str:
+        return self.key

@@ -1,5 +1,6 @@
 """Empties finished actions once they are old. Who did what, and every digest, stays."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from django.conf import settings
@@ -10,7 +11,7 @@ from audit.canonical import canonical
 from audit.kinds import Kind
 from audit.record import SAYSO
 
-from .models import Action
+from .models import Action, Grant, RejectedResource
 from .transitions import audit
 
 BATCH = 100  # in one round of the sweeper, so that a backlog keeps nothing else waiting
@@ -37,5 +38,9 @@ def _empty(action: Action) -> None:
     action.findings = [{**finding, "message": REMOVED} for finding in action.findings]
     action.pruned_at = timezone.now()
     action.save()
-    action.decisions.update(comment="")
+    action.decisions.update(comment="", terms_text="")
+    RejectedResource.objects.filter(action=action).delete()
+    if grant := Grant.objects.filter(origin=action).first():
+        grant.terms_text = replace(grant.terms, arguments={}).text
+        grant.save(update_fields=["terms_text"])
     audit(action, Kind.ACTION_PRUNED, SAYSO)

@@ -18,7 +18,7 @@ from intents.engine.reasons import Code, Denied, Reason
 from intents.models import Session
 from intents.problems import Problem
 
-from . import checks
+from . import checks, grants, refusals
 from .context import Moment
 from .models import Action
 from .states import State
@@ -103,6 +103,7 @@ def _create(session: Session, sent: dict[str, Any], draft: Draft, who: str = SAY
 
     if ruling.verdict == Verdict.DENY:
         move(action, State.PROPOSED, State.DENIED, reason=ruling.reason, who=who)
+        refusals.count_denial(action)
     elif action.expires_at <= timezone.now():
         move(action, State.PROPOSED, State.EXPIRED, reason=EXPIRED, who=who)
     else:
@@ -169,10 +170,14 @@ def _admit(action: Action, ruling: Ruling, who: str) -> None:
 
 
 def validate(action: Action, *first: State, who: str = SAYSO) -> None:
-    """Moves on an action that has passed every check: to its card, or with ALLOW past it."""
+    """Moves on an action that has passed every check: to its card, or with ALLOW or a grant past it."""
     reason = Reason(Code(action.findings[0]["code"]), action.findings[0]["message"])
     if action.verdict == Verdict.ALLOW:
         move(action, *first, State.VALIDATED, State.APPROVED, reason=reason, who=who)
+        return
+    if granted := grants.cover(action):
+        move(action, *first, State.VALIDATED, State.APPROVED, reason=granted, who=who)
+        address(action, action.reviews)
         return
     if hopeless := reviewers.unmet(action.reviews, action.actor):
         message = (

@@ -88,6 +88,8 @@ def address(action: Action, reviews: Iterable[Review]) -> None:
 
 
 def audit(action: Action, kind: Kind, who: str, **data: Any) -> None:
+    if action.grant_id:
+        data["grant"] = f"grant:{action.grant_id}"
     record(
         kind,
         who,

@@ -4,18 +4,20 @@ from typing import cast
 from uuid import UUID
 
 from django.contrib.auth.models import User
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework.authentication import SessionAuthentication
-from rest_framework.fields import ChoiceField
+from rest_framework.fields import ChoiceField, IntegerField
 from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from actions import decisions
+from actions import decisions, grants
 from actions.api.problems import problems
 from actions.api.requests import OPTIONAL, Object, Strict, Text
-from actions.models import Action
+from actions.models import Action, Grant
+from actions.terms import Terms
 from intents import sessions
 from intents.models import Session
 from intents.problems import Problem
@@ -45,6 +47,17 @@ class Settlement(AboutCard):
     note = Text(max_length=4000, allow_blank=True, help_text="What you checked, and what you found.")
 
 
+class GrantVote(AboutCard):
+    count = IntegerField(min_value=1, help_text="How many more actions it may cover.")
+    seconds = IntegerField(min_value=1, help_text="How long it lasts, from the last vote.")
+    arguments = Object(help_text='Those that may differ: each "any", or {"min": …, "max": …}.', **OPTIONAL)
+    comment = Text(max_length=4000, allow_blank=True, help_text="The agent gets it.", **OPTIONAL)
+
+
+class Resumption(AboutCard):
+    decision = ChoiceField(["resume", "end"])
+
+
 class ForPeople(APIView):
     authentication_classes = [SessionAuthentication]
     permission_classes = [IsAuthenticated]
@@ -63,7 +76,7 @@ class ForPeople(APIView):
 class Approvals(ForPeople):
     @extend_schema(operation_id="listApprovals", responses={200: CARDS, **problems(403)})
     def get(self, request: Request) -> Response:
-        """The cards that I may decide, most urgent first, and the unknown outcomes that I may settle."""
+        """The cards that I may decide, most urgent first; also unknown outcomes and suspended sessions."""
         entries = inbox.waiting_for(self.person)
         ids = [entry.id for entry in entries]
         actions = visibility.actions_for(self.person).select_related("replaces")
@@ -71,13 +84,10 @@ class Approvals(ForPeople):
             **actions.in_bulk(ids, field_name="uuid"),
             **visibility.sessions_for(self.person).in_bulk(ids),
         }
-        cards = [(entry, summary(found[entry.id])) for entry in entries if entry.id in found]
-        return Response(
-            {
-                "results": [card for entry, card in cards if not entry.unknown],
-                "unknown": [card for entry, card in cards if entry.unknown],
-            }
-        )
+        lists: dict[str, list[object]] = {"results": [], "unknown": [], "suspended": []}
+        for card in (summary(found[entry.id]) for entry in entries if entry.id in found):
+            lists.get(card["state"], lists["results"]).append(card)
+        return Response(lists)
 
 
 class Decide(ForPeople):
@@ -112,3 +122,36 @@ class Settle(ForPeople):
         return Response(
             summary(decisions.settle(self.find_action(id), self.person, body["digest"], ran, note))
         )
+
+
+class Granting(ForPeople):
+    @extend_schema(operation_id="grant", request=GrantVote, responses={200: ACTION_CARD, **REFUSALS})
+    def post(self, request: Request, id: UUID) -> Response:
+        """Approve an action, and vote for a standing grant that covers more like it."""
+        body = GrantVote.check(request.data)
+        terms = Terms(body["count"], body["seconds"], body.get("arguments") or {})
+        comment = (body.get("comment") or "").strip()
+        action = decisions.approve(self.find_action(id), self.person, body["digest"], comment, terms)
+        return Response(summary(action))
+
+    @extend_schema(operation_id="revokeGrant", responses={200: ACTION_CARD, **problems(403, 404, 409)})
+    def delete(self, request: Request, id: UUID) -> Response:
+        """Revoke the standing grant that was given on this card, or that covered it."""
+        action = self.find_action(id)
+        visibility.require_may_end(action.session, self.person)
+        grants.revoke(action.grant or get_object_or_404(Grant, origin=action), f"user:{self.person}")
+        return Response(summary(action))
+
+
+class Resume(ForPeople):
+    @extend_schema(operation_id="resumeSession", request=Resumption, responses={200: CARD, **REFUSALS})
+    def post(self, request: Request, id: UUID) -> Response:
+        """Resume a suspended session, or end it."""
+        body, person = Resumption.check(request.data), self.person
+        session = get_object_or_404(visibility.sessions_for(person), pk=id)
+        visibility.require_may_end(session, person)
+        if body["digest"] != session.digest:
+            raise Problem(409, "digest_mismatch", "This is not the session that you were shown. Reload.")
+        if body["decision"] == "resume":
+            return Response(summary(sessions.resume(session, person)))
+        return Response(summary(sessions.end(session, f"user:{person}", f"{person} ended this session.")))

@@ -8,7 +8,7 @@ class ApprovalsConfig(AppConfig):
     def ready(self) -> None:
         from actions.signals import action_changed, action_waits
         from actions.sweeper import swept
-        from intents.signals import session_changed, session_waits
+        from intents.signals import session_changed, session_suspended, session_waits
 
         from . import websocket
         from .notifications import delivery, occasions
@@ -17,4 +17,5 @@ class ApprovalsConfig(AppConfig):
         session_changed.connect(websocket.hint)
         action_waits.connect(occasions.action_waits)
         session_waits.connect(occasions.session_waits)
+        session_suspended.connect(occasions.session_suspended)
         swept.connect(delivery.queue_due)

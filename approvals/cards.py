@@ -7,17 +7,18 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import Count
+from django.db.models import Count, Q
 from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.safestring import SafeString
 
-from actions import checks
-from actions.models import Action, Decision
+from actions import checks, grants, refusals
+from actions.models import Action, Decision, Grant
 from actions.states import FINAL, State
 from audit.canonical import digest
 from intents import reviewers
 from intents.engine.policy import Review, Rule, Verdict
+from intents.engine.reasons import Code
 from intents.models import PolicyVersion, Session
 
 from . import visibility
@@ -38,6 +39,8 @@ class Quorum:
 @dataclass
 class ActionCard:
     action: Action
+    person: User
+    grant: Grant | None  # given on this card, or covering it
     quorums: list[Quorum]
     refusals: int  # in the whole session, this action aside
     task: str  # what this person can do: decide, reconsider (having approved), settle, or nothing
@@ -58,9 +61,9 @@ class ActionCard:
     def version(self) -> str:
         action = self.action
         votes = len(action.decisions.all())
-        return digest(
-            repr([action.updated_at, action.pruned_at, votes, self.quorums, self.refusals, self.task])
-        )
+        grant = self.grant and (self.grant.left, self.grant.in_force)
+        around = [self.quorums, self.refusals, self.task, grant, action.session.state]
+        return digest(repr([action.updated_at, action.pruned_at, votes, *around]))
 
     def facts(self) -> dict[str, Any]:
         action = self.action
@@ -90,6 +93,10 @@ class ActionCard:
         }
         if not context["bulky"]:
             context |= self._request() | self._background()
+            if action.state == State.VALIDATED:
+                context["rejections"] = self._rejections()
+                context["grantable"] = grants.ceiling_for(action)
+                context["proposed"] = context["grantable"] and grants.proposed(action)
         return render_to_string("approvals/action_card.html", context)
 
     def _request(self) -> dict[str, Any]:
@@ -110,6 +117,16 @@ class ActionCard:
             "resources": resources,
             "bulky_resources": weight(values.dump(resources)) > LIGHT,
         }
+
+    def _rejections(self) -> list[tuple[Action, bool]]:
+        """Each with whether this person may open it. Of the session's own, they see the outline anyway."""
+        action = self.action
+        if not (ids := set(refusals.recall(action)) - {action.replaces_id}):
+            return []
+        visible = set(visibility.actions_for(self.person).filter(pk__in=ids).values_list("pk", flat=True))
+        shown = Action.objects.filter(Q(pk__in=visible) | Q(pk__in=ids, session=action.session_id))
+        shown = visibility.slim(shown.select_related("session")).prefetch_related("decisions__person")
+        return [(each, each.pk in visible) for each in shown.order_by("-finished_at")[:EARLIER]]
 
     def _background(self) -> dict[str, Any]:
         action = self.action
@@ -137,7 +154,7 @@ class SessionCard:
 
     @property
     def final(self) -> bool:
-        return self.session.state != Session.State.PENDING
+        return self.session.state not in (Session.State.PENDING, Session.State.SUSPENDED)
 
     @property
     def version(self) -> str:
@@ -162,6 +179,11 @@ class SessionCard:
             "hours": intent.session_timeout / 3600,
             "bulky": not whole and weight(self.session.params_text) > LIGHT,
         }
+        if self.session.state == Session.State.SUSPENDED:
+            refused = self.session.actions.filter(state__in=REFUSED).select_related("session")
+            refused = visibility.slim(refused.exclude(reason_code=Code.SESSION_INACTIVE))
+            context["earlier"] = list(refused.order_by("-pk")[:EARLIER])[::-1]
+            return render_to_string("approvals/suspended_card.html", context)
         return render_to_string("approvals/session_card.html", context)
 
 
@@ -172,7 +194,10 @@ def load(person: User, ids: Sequence[UUID]) -> list[Card]:
     """In the order given, without those that this person may not see."""
     cards: list[Card] = [*_action_cards(person, ids)]
     for session in visibility.sessions_for(person).filter(pk__in=ids):
-        asked = session.actor_id == person.pk and session.state == Session.State.PENDING
+        if session.state == Session.State.SUSPENDED:
+            asked = visibility.may_end(session, person)
+        else:
+            asked = session.actor_id == person.pk and session.state == Session.State.PENDING
         cards.append(SessionCard(session, "decide" if asked and not session.overdue else ""))
     return sorted(cards, key=lambda card: ids.index(card.id))
 
@@ -181,7 +206,10 @@ def _action_cards(person: User, ids: Sequence[UUID]) -> list[ActionCard]:
     actions = visibility.slim(visibility.actions_for(person)).filter(uuid__in=ids)
     found = list(actions.prefetch_related("decisions__person"))
     refused = Action.objects.filter(session__in={each.session_id for each in found}, state__in=REFUSED)
-    refusals = dict(refused.values_list("session").annotate(Count("pk")))
+    counts = dict(refused.values_list("session").annotate(Count("pk")))
+    standing = Grant.objects.filter(Q(origin__in=found) | Q(pk__in=[each.grant_id for each in found]))
+    by_id = standing.select_related("session").defer("session__params_text").in_bulk()
+    given = {grant.origin_id: grant for grant in by_id.values()}
 
     @cache
     def eligible(review: Review, actor: User) -> set[str]:
@@ -198,8 +226,9 @@ def _action_cards(person: User, ids: Sequence[UUID]) -> list[ActionCard]:
             for review, people in panels
         ]
         asked = any(person.username in people for _, people in panels)
-        others = refusals.get(action.session_id, 0) - (action.state in REFUSED)
-        cards.append(ActionCard(action, quorums, others, _task(action, person, asked, votes)))
+        others = counts.get(action.session_id, 0) - (action.state in REFUSED)
+        grant = by_id.get(action.grant_id) or given.get(action.pk)
+        cards.append(ActionCard(action, person, grant, quorums, others, _task(action, person, asked, votes)))
     return cards
 
 

@@ -36,7 +36,8 @@ def waiting_for(person: User, search: str = "") -> list[Entry]:
     undecided = Q(state=State.VALIDATED, expires_at__gt=now)
     voted = Decision.objects.filter(person=person, action__state=State.VALIDATED).values("action")
     actions = visibility.actions_for(person).filter(undecided | Q(state=State.UNKNOWN)).exclude(pk__in=voted)
-    sessions = Session.objects.filter(actor=person, state=Session.State.PENDING, expires_at__gt=now)
+    pending = Session.objects.filter(actor=person, state=Session.State.PENDING)
+    sessions = (pending | visibility.suspended_for(person)).filter(expires_at__gt=now)
     for word in search.split():
         who = Q(agent__icontains=word) | Q(actor__username__icontains=word)
         actions = actions.filter(who | Q(operation__icontains=word) | touching(word))

@@ -34,6 +34,7 @@ class SessionCardReply(TypedDict):
 class CardsReply(TypedDict):
     results: list[ActionCardReply | SessionCardReply]
     unknown: list[ActionCardReply]
+    suspended: list[SessionCardReply]
 
 
 ACTION_CARD = resolve_type_hint(ActionCardReply)  # type: ignore[no-untyped-call]

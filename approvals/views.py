@@ -1,26 +1,40 @@
 """The reviewer's pages. Reading one changes nothing, so a mail scanner may follow any link."""
 
+from contextlib import suppress
 from typing import cast
 from uuid import UUID
 
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
-from django.core.exceptions import BadRequest, PermissionDenied
+from django.core.exceptions import BadRequest
+from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from actions import decisions, grants
+from actions.models import Grant
+from audit.canonical import digest
 from intents import sessions
 from intents.models import Session
+from intents.problems import Problem
 
 from . import amending, cards, visibility
 from .feed import Feed, Subject
+from .granting import TermsForm
 from .history import Paged, Search
+
+MAX_GRANTS = 100  # on a timeline; those in force come first
 
 
 def _person(request: HttpRequest) -> User:
     return cast(User, request.user)
+
+
+def _grants_for(person: User) -> QuerySet[Grant]:
+    found = Grant.objects.filter(origin__in=visibility.actions_for(person)).select_related("origin")
+    return found.defer(*(f"origin__{name}" for name in visibility.BULK))
 
 
 @never_cache
@@ -58,6 +72,55 @@ def amend(request: HttpRequest, id: UUID) -> HttpResponse:
 
 
 @never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+@login_required
+def grant(request: HttpRequest, id: UUID) -> HttpResponse:
+    person = _person(request)
+    match cards.load(person, [id]):
+        case [cards.ActionCard(task="decide") as shown]:
+            action, shown.task = shown.action, "grant"
+        case _:
+            return redirect("card", id)
+    most, proposed, problem = (
+        grants.ceiling_for(action),
+        grants.proposed(action),
+        grants.obstacle(action, person),
+    )
+    agreed, form = digest(proposed.text) if proposed else "", None
+    if most and not problem:
+        posted = request.POST if request.method == "POST" else None
+        form = TermsForm(posted, action, most)
+        # A vote is for the terms that were on the page, never for some that were proposed meanwhile.
+        agrees = proposed and posted and posted.get("agreed") == agreed
+        if terms := proposed if agrees else form.terms() if form.is_valid() else None:
+            try:
+                decisions.approve(action, person, request.POST.get("digest", ""), terms=terms)
+                return redirect("card", id)
+            except Problem as refused:
+                problem = refused
+    context = {
+        "action": action,
+        "card": shown.html(whole=True),
+        "form": form,
+        "proposed": proposed,
+        "agreed": agreed,
+        "waiting": grants.waiting_beside(action).count(),
+        "error": problem,
+    }
+    return render(request, "approvals/grant.html", context)
+
+
+@require_POST
+@login_required
+def revoke_grant(request: HttpRequest, id: UUID) -> HttpResponse:
+    person = _person(request)
+    found = get_object_or_404(_grants_for(person), pk=id)
+    visibility.require_may_end(found.session, person)
+    grants.revoke(found, f"user:{person}")
+    return redirect("timeline", found.session_id)
+
+
+@never_cache
 @require_safe
 @login_required
 def history(request: HttpRequest) -> HttpResponse:
@@ -83,6 +146,7 @@ def timeline(request: HttpRequest, id: UUID) -> HttpResponse:
         "older": older,
         "outlined": {action.pk for action in actions} - set(visible.values_list("pk", flat=True)),
         "live": session.state in Session.LIVE,
+        "grants": _grants_for(person).filter(session=session).order_by("-expires_at")[:MAX_GRANTS],
         "may_end": visibility.may_end(session, person),
     }
     return render(request, "approvals/timeline.html", context)
@@ -93,7 +157,17 @@ def timeline(request: HttpRequest, id: UUID) -> HttpResponse:
 def end_session(request: HttpRequest, id: UUID) -> HttpResponse:
     person = _person(request)
     session = get_object_or_404(visibility.sessions_for(person), pk=id)
-    if not visibility.may_end(session, person):
-        raise PermissionDenied
+    visibility.require_may_end(session, person)
     sessions.end(session, f"user:{person}", f"{person} ended this session.")
+    return redirect("timeline", id)
+
+
+@require_POST
+@login_required
+def resume_session(request: HttpRequest, id: UUID) -> HttpResponse:
+    person = _person(request)
+    session = get_object_or_404(visibility.sessions_for(person), pk=id)
+    visibility.require_may_end(session, person)
+    with suppress(Problem):  # someone was quicker, and the timeline shows what they did
+        sessions.resume(session, person)
     return redirect("timeline", id)

@@ -3,7 +3,8 @@
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.core.exceptions import PermissionDenied
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import Http404
 
 from actions.models import Action, Audience
@@ -39,13 +40,24 @@ def sessions_for(person: User) -> QuerySet[Session]:
     return sessions.filter(Q(actor=person) | Q(pk__in=_asked(person).values("action__session")))
 
 
+def suspended_for(person: User) -> QuerySet[Session]:
+    """The suspended sessions that are put to this person."""
+    asked = _asked(person).filter(action__session=OuterRef("pk"))
+    return Session.objects.filter(Q(actor=person) | Exists(asked), state=Session.State.SUSPENDED)
+
+
 def may_end(session: Session, person: User) -> bool:
-    """Whoever is asked about a session's actions is the first to see it go wrong."""
+    """Whoever is asked about a session's actions is the first to see it go wrong. They may resume it too."""
     return (
         session.actor_id == person.pk
         or person.has_perm("intents.change_session")
         or _asked(person).filter(action__session=session).exists()
     )
+
+
+def require_may_end(session: Session, person: User) -> None:
+    if not may_end(session, person):
+        raise PermissionDenied
 
 
 def find(person: User, card_id: UUID) -> Action | Session:

@@ -35,7 +35,7 @@ Admits = Callable[[User, SessionBase], bool]  # does this login meet the sign-in
 
 def hint(action: Action | None = None, session: Session | None = None, **_: object) -> None:
     """Says only that some card has changed. Each socket finds out for itself what its person may see."""
-    if (action and action.review_specs) or (session and not session.pinned):
+    if (action and action.review_specs) or (session and (session.counted_from or not session.pinned)):
         hints.publish(GROUP)
 
 

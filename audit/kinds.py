@@ -10,6 +10,8 @@ class Kind(StrEnum):
     ACTION_ESCALATED = "action.escalated"
     ACTION_LATE_RESULT = "action.late_result"
     ACTION_PRUNED = "action.pruned"
+    GRANT_GIVEN = "grant.given"
+    GRANT_REVOKED = "grant.revoked"
     SESSION_OPENED = "session.opened"
     SESSION_LABELLED = "session.labelled"
     SESSION_MOVED = "session.moved"

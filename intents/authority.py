@@ -31,6 +31,11 @@ def check_active(session: Session) -> None:
     token, policy = session.token, session.version.policy
     if session.state == Session.State.PENDING and not session.overdue:
         problem = f"The session waits for {session.actor} to approve it. Then submit with a new actionId."
+    elif session.state == Session.State.SUSPENDED and not session.overdue:
+        problem = (
+            f"The session is suspended. {session.reason} Nothing runs in it until a person resumes it. "
+            "Stop, and tell the user."
+        )
     elif session.state != Session.State.ACTIVE or session.overdue:
         problem = f"The session is {'expired' if session.overdue else session.state}. Nothing runs in it."
     elif token is None or not token.valid:

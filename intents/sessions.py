@@ -17,7 +17,7 @@ from .engine import schemas
 from .engine.reasons import quoted
 from .models import Agent, AgentToken, Policy, Session
 from .problems import Problem
-from .signals import session_changed, session_closed, session_waits
+from .signals import session_changed, session_closed, session_suspended, session_waits
 
 State = Session.State
 
@@ -109,6 +109,24 @@ def end(session: Session, who: str, reason: str) -> Session:
     return session
 
 
+def suspend(session: Session, reason: str) -> None:
+    """For a locked session. It keeps its key, so that a host cannot leave it behind by connecting again."""
+    session.counted_from = timezone.now()
+    _move(session, State.SUSPENDED, SAYSO, reason)
+    session_suspended.send(Session, session=session)
+
+
+@transaction.atomic
+def resume(session: Session, person: User) -> Session:
+    session = lock(session.pk)
+    if session.state != State.SUSPENDED or session.overdue:
+        state = State.EXPIRED if session.overdue else session.state
+        raise Problem(409, "already_settled", f"This session is not suspended: it is {state}.")
+    session.counted_from = timezone.now()
+    _move(session, State.ACTIVE, f"user:{person}", f"{person} resumed this session.")
+    return session
+
+
 def expire_if_due(session: Session) -> None:
     if session.overdue:
         with transaction.atomic():
@@ -141,7 +159,7 @@ def _deadline(token: AgentToken | None, seconds: float) -> datetime:
 
 def _move(session: Session, state: State, who: str, reason: str) -> None:
     session.state, session.reason, session.updated_at = state, reason, timezone.now()
-    session.save(update_fields=["state", "reason", "updated_at", "expires_at"])
+    session.save(update_fields=["state", "reason", "updated_at", "expires_at", "counted_from"])
     _announce(session, Kind.SESSION_MOVED, who, reason=reason)
     if state not in Session.LIVE:
         session_closed.send(Session, session=session, who=who)

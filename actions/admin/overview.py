@@ -87,7 +87,11 @@ class Overview:
 
     @cached_property
     def card_bars(self) -> list[Bar]:
-        asked = self.actions.filter(verdict=Verdict.ASK).values_list("operation").annotate(cards=Count("pk"))
+        asked = (
+            self.actions.filter(verdict=Verdict.ASK, grant=None)
+            .values_list("operation")
+            .annotate(cards=Count("pk"))
+        )
         return _bars(list(asked.order_by("-cards", "operation")[:10]))
 
     def _label(self, start: datetime) -> str:

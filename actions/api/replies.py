@@ -39,6 +39,7 @@ class ActionReply(TypedDict):
     reviewUrl: str
     replaces: str | None
     replacedBy: str | None
+    grant: str | None  # the standing grant that answered its ASK
     createdAt: datetime
     updatedAt: datetime
     decidedAt: datetime | None
@@ -101,6 +102,7 @@ def action_reply(action: Action) -> ActionReply:
         "reviewUrl": action.review_url,
         "replaces": action.replaces.action_id if action.replaces else None,
         "replacedBy": replacement.action_id if replacement else None,
+        "grant": str(action.grant_id) if action.grant_id else None,
         "createdAt": action.created_at,
         "updatedAt": action.updated_at,
         "decidedAt": action.decided_at,

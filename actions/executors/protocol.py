@@ -39,6 +39,8 @@ class Job:
     # Call it just before the one step that has an effect, with whatever would later prove that effect.
     # False means that this attempt has lost its lease and must not go on.
     announce: Callable[[str], bool]
+    grant: str = ""  # the standing grant that approved it
+    grantors: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

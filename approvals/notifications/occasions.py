@@ -1,6 +1,6 @@
 """Who is told what. Titles use only names that an admin chose: the agent's, the actor's, the operation's."""
 
-from actions.models import Action
+from actions.models import Action, Audience
 from actions.states import State
 from intents.engine.reasons import Code
 from intents.models import Session
@@ -32,3 +32,9 @@ def action_waits(action: Action, **_: object) -> None:
 def session_waits(session: Session, **_: object) -> None:
     title = f"Approval needed: {session.agent} wants to start {session.version.name} for {session.actor}"
     notify(title, session.review_url, users=[session.actor.username], until=session.expires_at)
+
+
+def session_suspended(session: Session, **_: object) -> None:
+    groups = set(Audience.objects.filter(action__session=session).values_list("group", flat=True).distinct())
+    title, actor = f"Session suspended: {session}", [session.actor.username]
+    notify(title, session.review_url, groups=groups, users=actor, admins=True, until=session.expires_at)

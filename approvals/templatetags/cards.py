@@ -5,6 +5,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from actions.models import Action
+from approvals import granting
 from approvals.display import text, values
 from approvals.display.states import name_of
 from intents.engine.reasons import Code
@@ -12,6 +13,7 @@ from intents.engine.reasons import Code
 register = template.Library()
 register.filter("marked", text.marked)
 register.filter("show", values.show)
+register.filter("spelt_out", granting.spelt_out)
 
 # Denied before its operation was looked up, so the name is only the agent's word.
 UNRESOLVED = (Code.HALTED, Code.SESSION_INACTIVE, Code.ACTOR_MISMATCH, Code.UNKNOWN_OPERATION)

@@ -111,6 +111,9 @@ class Session:
                     return
                 case {"state": str(state), "reason": str(reason)} if state in CLOSED:
                     raise CLOSED[state](f"session_{state}", reason or f"The session is {state}.")
+                case {"state": "suspended", "reason": str(reason)}:
+                    message = f"The session is suspended until a person resumes it. {reason}"
+                    raise errors.Denied("session_inactive", message)
                 case {"state": "pending", "reviewUrl": str(link)}:
                     if announced:
                         await pause(0.2)

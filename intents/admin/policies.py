@@ -19,6 +19,8 @@ from .verdicts import VerdictsInput
 
 TIMING = ("ask_timeout", "session_timeout", "escalate_to", "escalate_after")
 INTENT_ONLY = (*TIMING, "params")
+GRANTS = ("grantable", "grant_count", "grant_timeout")
+SUSPENSION = ("suspend_after_rejections", "suspend_after_denials")
 
 
 def is_guardrail(request: HttpRequest, policy: Policy | None) -> bool:
@@ -85,13 +87,15 @@ class PolicyAdmin(EntryAdmin):
         "Who answers an ASK": ("reviewers", "quorum", "self_approval"),
         "Time limits and escalation": TIMING,
         "What the host gives a session": ("params",),
+        "Standing grants": GRANTS,
+        "Suspension": SUSPENSION,
     }
 
     def version(self, policy: Policy) -> int | None:
         return policy.current.number if policy.current else None
 
     def get_exclude(self, request: HttpRequest, obj: Policy | None = None) -> Any:
-        return INTENT_ONLY if is_guardrail(request, obj) else None
+        return (*INTENT_ONLY, *GRANTS, *SUSPENSION) if is_guardrail(request, obj) else None
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)

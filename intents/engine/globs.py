@@ -12,7 +12,7 @@ class Globs:
         for pattern in self.patterns:
             _check(pattern)
         self._exact = _compile(self.patterns)
-        folded = [_fold(pattern) for pattern in self.patterns]
+        folded = [fold(pattern) for pattern in self.patterns]
         self._loose = _compile(folded + [pattern.removesuffix("/**") for pattern in folded])
 
     def match(self, resource: str) -> bool:
@@ -20,7 +20,7 @@ class Globs:
 
     def resemble(self, resource: str) -> bool:
         """Matches in any letter case and normal form, and takes `folder/**` to cover the folder too."""
-        return self._loose.fullmatch(f"/{_fold(resource)}".encode()) is not None
+        return self._loose.fullmatch(f"/{fold(resource)}".encode()) is not None
 
 
 def _check(pattern: str) -> None:
@@ -34,7 +34,7 @@ def _check(pattern: str) -> None:
         raise ValueError(f"in {pattern!r}, '**' must be a whole segment, as in 'app/**/*.py'")
 
 
-def _fold(text: str) -> str:
+def fold(text: str) -> str:
     return unicodedata.normalize("NFD", unicodedata.normalize("NFKD", text).casefold())
 
 

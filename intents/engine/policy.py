@@ -14,6 +14,7 @@ from .globs import Globs
 EVERY = "*"
 TAG = "tag:"
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}")
+LIMITS = ("grant_count", "grant_timeout", "suspend_after_rejections", "suspend_after_denials")
 RULE_KEYS = ("resources", "when", "verdict", "reason", "reviewers", "quorum")
 
 
@@ -79,6 +80,11 @@ class Policy:
     escalate_to: tuple[str, ...] = ()
     escalate_after: float = 0
     params: dict[str, Any] | None = None  # a JSON Schema
+    grantable: tuple[str, ...] = ()
+    grant_count: int = 20
+    grant_timeout: float = 3600
+    suspend_after_rejections: int = 5
+    suspend_after_denials: int = 0
 
     def keys_for(self, operation: str, tags: Collection[str]) -> list[str]:
         """The entries of `verdicts` that speak of an operation. Its name outranks its tags."""
@@ -115,7 +121,8 @@ def read_policy(document: Mapping[str, Any], version: int) -> Policy:
         params=document.get("params"),
         reviewers=tuple(sorted(document.get("reviewers", ()))),
         escalate_to=tuple(sorted(document.get("escalate_to", ()))),
-        **{key: document[key] for key in plain if key in document},
+        grantable=tuple(document.get("grantable", ())),
+        **{key: document[key] for key in (*plain, *LIMITS) if key in document},
     )
 
 

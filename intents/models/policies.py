@@ -39,6 +39,21 @@ class Policy(Named):
     params = models.JSONField(
         default=dict, blank=True, help_text="A JSON Schema for a session's params. With none, any will do."
     )
+    grantable = LinesField(
+        default=list, blank=True, help_text="Operations or tag:NAME on which reviewers may approve these too."
+    )
+    grant_count = models.PositiveSmallIntegerField(
+        default=20, validators=[MinValueValidator(1)], help_text="The most actions that one grant may cover."
+    )
+    grant_timeout = SecondsField(
+        default=3600, validators=[MinValueValidator(1)], help_text="The longest that a grant may last."
+    )
+    suspend_after_rejections = models.PositiveSmallIntegerField(
+        default=5, help_text="How many rejections suspend a session. 0 for no limit."
+    )
+    suspend_after_denials = models.PositiveSmallIntegerField(
+        default=0, help_text="How many denials by permissions or policy suspend a session. 0 for no limit."
+    )
     verdicts = models.JSONField(default=dict, blank=True)
     current = models.ForeignKey("PolicyVersion", models.PROTECT, null=True, editable=False, related_name="+")
 
@@ -61,6 +76,7 @@ class Policy(Named):
                 raise ValueError("only an intent has params")
         self.verdicts = {key: _tidy(value) for key, value in self.verdicts.items()}
         self._check_escalation()
+        self._check_limits()
         if guardrail:
             for field in ("ask_timeout", "session_timeout"):
                 with blame(field):
@@ -68,6 +84,15 @@ class Policy(Named):
                         raise ValueError("only an intent has timeouts")
         elif not self.reviewers:
             self._check_that_the_actor_can_approve([rule for each in rules.values() for rule in each])
+
+    def _check_limits(self) -> None:
+        with blame("grantable"):
+            for selector in self.grantable:
+                engine.check_selector(selector)
+        for field in ("grantable", *engine.LIMITS):
+            with blame(field):
+                if self.type == self.Type.GUARDRAIL and getattr(self, field) != getattr(Policy(), field):
+                    raise ValueError("only an intent permits grants or suspends sessions")
 
     def _check_escalation(self) -> None:
         with blame("escalate_to"):

@@ -17,11 +17,12 @@ class Session(models.Model):
     class State(models.TextChoices):
         PENDING = "pending"
         ACTIVE = "active"
+        SUSPENDED = "suspended"
         REJECTED = "rejected"
         EXPIRED = "expired"
         ENDED = "ended"
 
-    LIVE = (State.PENDING, State.ACTIVE)
+    LIVE = (State.PENDING, State.ACTIVE, State.SUSPENDED)
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     agent = models.CharField(max_length=128)  # by name, as the record outlives the agent
@@ -38,6 +39,7 @@ class Session(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
+    counted_from = models.DateTimeField(null=True)  # refusals count from its last suspension or resumption
     # Kept under the session's lock, so that no verdict has to count the session's history.
     submitted = models.PositiveIntegerField(default=0)
     counts = models.JSONField(default=dict)  # for each operation, the actions that ran or still may
@@ -48,7 +50,7 @@ class Session(models.Model):
         constraints = [
             models.UniqueConstraint(
                 fields=["agent", "actor", "key"],
-                condition=models.Q(state__in=["pending", "active"]) & ~models.Q(key=""),
+                condition=models.Q(state__in=["pending", "active", "suspended"]) & ~models.Q(key=""),
                 name="one_live_session_per_key",
             )
         ]

@@ -6,11 +6,13 @@ document.addEventListener("click", async ({ target }) => {
   const button = target.closest(".decide button");
   if (!button || button.ariaDisabled) return;
   const [card, bar] = [button.closest(".card"), button.closest(".decide")];
-  const { decision, outcome } = button.dataset;
-  const [digest, words] = [bar.dataset.digest, bar.querySelector("textarea").value];
+  const { decision, outcome, resumption } = button.dataset;
+  const [digest, words] = [bar.dataset.digest, bar.querySelector("textarea")?.value];
   const [route, body] = decision
     ? ["decision", { decision, digest, comment: words }]
-    : ["settlement", { state: outcome, digest, note: words }];
+    : resumption
+      ? ["resumption", { decision: resumption, digest }]
+      : ["settlement", { state: outcome, digest, note: words }];
   const busy = (value) => document.querySelectorAll(`#${card.id} .decide button`).forEach((each) => (each.ariaDisabled = value));
   busy("true");
   try {

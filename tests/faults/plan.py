@@ -67,6 +67,7 @@ def configuration(target_url, timeout):
     ]
     shared = {"resource": "things/{id}", "arguments": {"properties": words, "required": list(words)}}
     intent = {"name": "work", "type": "intent", "reviewers": "leads", "ask_timeout": "8h"}
+    intent["suspend_after_rejections"] = 0  # each lane keeps one session through all of its rejections
     return json.dumps(
         {
             "users": [

@@ -11,6 +11,8 @@ def compose(job: Job) -> str:
     body = "\n".join(lines).strip("\n") or "Apply a patch"
     trailers = [("Sayso-Action", job.action_id), ("Sayso-Agent", job.agent), ("Sayso-Actor", job.actor)]
     trailers += [("Approved-by", approver) for approver in job.approvers]
+    trailers += [("Sayso-Grant", job.grant)] if job.grant else []
+    trailers += [("Granted-by", grantor) for grantor in job.grantors]
     return body + "\n\n" + "".join(f"{key}: {printable(value)}\n" for key, value in trailers)
 
 
