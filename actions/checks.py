@@ -8,8 +8,8 @@ from audit.canonical import canonical
 from intents import authority, reviewers
 from intents.authority import Definition
 from intents.engine import resources, schemas
-from intents.engine.context import amounts
-from intents.engine.decide import Authority, Call, Ruling, decide
+from intents.engine.context import Context, amounts
+from intents.engine.decide import Call, Ruling, decide
 from intents.engine.policy import Verdict
 from intents.engine.reasons import Code, Denied, Reason, quoted
 
@@ -71,15 +71,16 @@ def rule_on(action: Action, moment: Moment) -> Ruling:
         versions.setdefault(policy.name, []).append(policy.version)
     if versions != action.policies:
         action.policies, action.totals_seen = versions, {}
-    return decide(call_of(action, powers, moment), powers)
+    needs = powers.needs(action.operation, action.tags)
+    return decide(call_of(action, context_of(action, needs, moment)), powers)
 
 
-def call_of(action: Action, powers: Authority, moment: Moment) -> Call:
-    """The action as the engine takes it, with all the context that these policies read."""
-    session, tags = action.session, tuple(action.definition["operation"].get("tags", ()))
+def call_of(action: Action, context: Context) -> Call:
+    """The action as the engine takes it."""
+    session = action.session
     return Call(
         operation=action.operation,
-        tags=tags,
+        tags=action.tags,
         resources=tuple(action.resources),
         args=action.envelope["arguments"],
         actor=session.actor.username,
@@ -90,7 +91,7 @@ def call_of(action: Action, powers: Authority, moment: Moment) -> Call:
             "params": session.params,
         },
         spends=action.amounts,
-        context=context_of(action, powers.needs(action.operation, tags), moment),
+        context=context,
     )
 
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 from fractions import Fraction
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, QuerySet
 from django.utils import timezone
 
 from audit.canonical import canonical, digest
@@ -15,7 +15,8 @@ from intents.models import ListVersion, NamedList
 
 from . import budgets
 from .models import Action, TrustedId
-from .states import COUNTED, UNSTARTED
+from .past import Past
+from .states import UNSTARTED
 
 
 class Moment(Enum):
@@ -24,13 +25,21 @@ class Moment(Enum):
     THEN = auto()  # as things stood at its `created_at`, from the record. It locks and writes nothing
 
 
-def context_of(action: Action, needs: Needs, moment: Moment) -> Context:
-    """Only what `needs` names is fetched. Labels, counts and the session's totals come with its row."""
-    then = action.created_at if moment is Moment.THEN else None
+def context_of(action: Action, needs: Needs, moment: Moment, past: Past | None = None) -> Context:
+    """Only what `needs` names is fetched. Labels, counts and the session's totals come with its row.
+
+    For THEN, actions that share a `past` spare each other the reading of their history.
+    """
+    if moment is Moment.THEN:
+        then, past = action.created_at, past or Past()
+        counts, totals = past.counts(action), {total: past.total(action, total) for total in needs.totals}
+    else:
+        then, counts = None, _counts(action, moment)
+        totals = _totals(action, needs.totals, moment) if needs.totals else {}
     labels = action.session.labels.items()
     return Context(
-        counts=_counts(action, moment),
-        totals=_totals(action, needs.totals, moment) if needs.totals else {},
+        counts=counts,
+        totals=totals,
         labels=frozenset(name for name, at in labels if not then or datetime.fromisoformat(at) <= then),
         lists=_lists(needs.lists, then) if needs.lists else {},
         trusted=_trusted(action, needs.trusted, then) if needs.trusted else frozenset(),
@@ -58,8 +67,6 @@ def trust(action: Action) -> None:
 def _counts(action: Action, moment: Moment) -> dict[str, int]:
     if moment is Moment.SUBMISSION:
         return dict(action.session.counts)
-    if moment is Moment.THEN:
-        return _per_operation(_counted_then(action.session.actions.all(), action))
     counts = Counter(action.session.counts)
     counts.subtract(_per_operation(_waiting_behind(action.session.actions.all(), action)))
     counts[action.operation] -= 1
@@ -67,8 +74,6 @@ def _counts(action: Action, moment: Moment) -> dict[str, int]:
 
 
 def _totals(action: Action, totals: frozenset[Total], moment: Moment) -> dict[Total, Fraction]:
-    if moment is Moment.THEN:
-        return {total: _total_then(action, total) for total in totals}
     keys = {total: f"{total.name}/{total.seconds}" for total in totals}
     if moment is Moment.EXECUTION and action.totals_seen.keys() >= set(keys.values()):
         # Every later action has counted this one, so it keeps its place in the budget.
@@ -91,22 +96,8 @@ def _in_window(action: Action, total: Total) -> bool:
     return action.started_at > timezone.now() - timedelta(seconds=total.seconds)
 
 
-def _total_then(action: Action, total: Total) -> Fraction:
-    counted = _counted_then(_scope(action, total), action)
-    if total.seconds:
-        start = action.created_at - timedelta(seconds=total.seconds)
-        counted = counted.filter(Q(started_at=None) | Q(started_at__gt=start))
-    return budgets.add_up(counted, total.name)
-
-
 def _scope(action: Action, total: Total) -> QuerySet[Action]:
     return budgets.spenders(action.actor_id) if total.seconds else action.session.actions.all()
-
-
-def _counted_then(actions: QuerySet[Action], action: Action) -> QuerySet[Action]:
-    alive = Q(state__in=COUNTED) | Q(finished_at__gt=action.created_at)
-    earlier = Q(pk__lt=action.pk) if action.pk else Q()
-    return actions.filter(earlier, alive)
 
 
 def _waiting_behind(actions: QuerySet[Action], action: Action) -> QuerySet[Action]:

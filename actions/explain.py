@@ -1,6 +1,7 @@
 """What would become of a call, by the checks of a real submission. Nothing is stored or run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any
 
 from django import forms
@@ -10,14 +11,15 @@ from django.db import transaction
 from audit.canonical import canonical
 from intents import authority, reviewers
 from intents.admin.entry import JsonInput
-from intents.engine.decide import Finding, Ruling
+from intents.engine.context import Id, Needs
+from intents.engine.decide import Finding, Ruling, decide
 from intents.engine.policy import Review, Verdict
 from intents.engine.reasons import Denied
 from intents.models import Agent, Policy, Session
 from intents.models.fields import LinesInput
 
 from . import checks, submit
-from .context import Moment
+from .context import Moment, context_of
 from .models import Action
 
 
@@ -35,11 +37,30 @@ class Explanation:
     @property
     def reasons(self) -> list[tuple[Finding, str]]:
         """Each finding, the deciding one first, with the place that it comes from."""
-        return [(finding, _place(finding)) for finding in self.ruling.findings]
+        return [(finding, place_of(finding)) for finding in self.ruling.findings]
 
 
-def _place(finding: Finding) -> str:
-    parts = [finding.policy and f"{finding.policy} v{finding.version}", finding.entry]
+@dataclass(frozen=True)
+class Premises:
+    """Stand in for all that has really happened, halts included, so that the answer is always the same."""
+
+    totals: dict[str, Fraction]
+    actor_totals: dict[str, Fraction]
+    trusted: frozenset[tuple[str, Id]]
+
+    def rule_on(self, action: Action) -> Ruling:
+        powers = authority.authority_for(action.actor, authority.intents_of(action.session))
+        needs = powers.needs(action.operation, action.tags)
+        context = context_of(action, Needs(lists=needs.lists), Moment.SUBMISSION)
+        totals = {
+            total: (self.actor_totals if total.seconds else self.totals).get(total.name, Fraction())
+            for total in needs.totals
+        }
+        return decide(checks.call_of(action, replace(context, totals=totals, trusted=self.trusted)), powers)
+
+
+def place_of(finding: Finding, version: bool = True) -> str:
+    parts = [finding.policy and finding.policy + f" v{finding.version}" * version, finding.entry]
     return ", ".join(filter(None, [*parts, f"rule {finding.rule}" if finding.rule else ""])) or finding.code
 
 
@@ -54,6 +75,7 @@ def explain(
     params: dict[str, Any] | None = None,
     counts: dict[str, int] | None = None,
     labels: list[str] | None = None,
+    premises: Premises | None = None,
 ) -> Explanation:
     """Judges the call as if it came in a session that has just begun under the intent's current version."""
     assert intent.current  # noqa: S101
@@ -64,9 +86,10 @@ def explain(
     action = Action(session=session, agent=name, actor=actor, operation=operation, resource=resource)
     action.envelope_text = canonical(sent)
     try:
-        authority.check_not_halted(name)
+        if not premises:
+            authority.check_not_halted(name)
         submit.describe(action, sent)
-        ruling = checks.rule_on(action, Moment.SUBMISSION)
+        ruling = premises.rule_on(action) if premises else checks.rule_on(action, Moment.SUBMISSION)
     except Denied as denial:
         ruling = Ruling((Finding(Verdict.DENY, denial.reason.code, denial.reason.message),))
     hopeless = reviewers.unmet(ruling.reviews, actor)

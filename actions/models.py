@@ -98,6 +98,10 @@ class Action(models.Model):
         return definition
 
     @property
+    def tags(self) -> tuple[str, ...]:
+        return tuple(self.definition["operation"].get("tags", ()))
+
+    @property
     def amounts(self) -> dict[str, Fraction]:
         return {name: Fraction(amount) for name, amount in (self.spends or {}).items()}
 

@@ -1,6 +1,7 @@
 """Every list, label, total and kind of id that a rule reads must be declared, or a typo would loosen it."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
 
 from django.apps import apps
 
@@ -34,6 +35,15 @@ def declared(without: Collection[Named] = ()) -> set[Word]:
 def declared_by(row: Named) -> set[Word]:
     fields = {kind: field for kind, (models, field) in DECLARED_BY.items() if type(row).__name__ in models}
     return {(kind, name) for kind, field in fields.items() for name in _names(getattr(row, field))}
+
+
+def defined_by(definition: Mapping[str, Any]) -> set[Word]:
+    """What an operation and its connection declare, as an action stores them."""
+    entries = [definition.get(key) or {} for key in ("operation", "connection")]
+    fields = {kind: field for kind, (models, field) in DECLARED_BY.items() if "Operation" in models}
+    return {
+        (kind, name) for kind, field in fields.items() for each in entries for name in each.get(field, ())
+    }
 
 
 def unknown(needs: Needs, known: set[Word]) -> Iterator[str]:

@@ -10,6 +10,7 @@ from audit.admin import RecordAdmin, page, require, shown
 from intents import authority
 
 from .overview import PERIODS, Overview
+from .suggestions import suggestions_for
 
 
 def try_it(request: HttpRequest) -> HttpResponse:
@@ -48,6 +49,7 @@ class ActionAdmin(RecordAdmin):
         return [
             path("try/", self.admin_site.admin_view(try_it), name="try"),
             path("overview/", self.admin_site.admin_view(overview), name="overview"),
+            path("suggestions/<int:pk>/", self.admin_site.admin_view(suggestions_for), name="suggestions"),
             *super().get_urls(),
         ]
 

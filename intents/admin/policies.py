@@ -69,6 +69,14 @@ class PolicyForm(EntryForm):
             ("false", "No"),
         ]
 
+    def is_valid(self) -> bool:
+        """A replay is never fit to save, so the admin shows the form again as it was sent."""
+        return super().is_valid() and "_replay" not in self.data
+
+    @property
+    def wants_replay(self) -> bool:
+        return "_replay" in self.data and not self.errors
+
     def draft(self) -> engine.Policy:
         """The policy as a valid form would save it, for the engine. Nothing is stored."""
         current = self.instance.current

@@ -17,7 +17,7 @@ from intents.models import Agent, Connection, Permission, Policy
 from intents.models.fields import Named, blame
 from intents.models.tools import is_path
 
-from . import values
+from . import expectations, values
 from .export import user_entry
 from .files import MODELS, SECTIONS, ConfigError, Entry
 
@@ -26,13 +26,16 @@ from .files import MODELS, SECTIONS, ConfigError, Entry
 class Report:
     changes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    passed: int = 0  # tests
 
 
 @transaction.atomic
 def apply(entries: list[Entry], who: str, check: bool = False, prune: bool = False) -> Report:
+    tests = [entry for entry in entries if entry.section == "tests"]
+    entries = [entry for entry in entries if entry.section != "tests"]
     if prune and not entries:
         raise ConfigError("The files name nothing, so --prune would delete everything.")
-    report = Report()
+    report = Report(passed=len(tests))
     for section in SECTIONS:
         # A section's faults are reported together. Later sections would only echo them.
         faults = [
@@ -42,7 +45,7 @@ def apply(entries: list[Entry], who: str, check: bool = False, prune: bool = Fal
             raise ConfigError("\n".join(faults))
     if prune:
         _prune(entries, who, report)
-    if faults := vocabulary.broken(vocabulary.declared()):
+    if faults := vocabulary.broken(vocabulary.declared()) or expectations.failures(tests):
         raise ConfigError("\n".join(faults))
     report.warnings += [concern.text for concern in upkeep.concerns()]
     transaction.set_rollback(check)

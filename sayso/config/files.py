@@ -25,7 +25,7 @@ MODELS: dict[str, type[Named]] = {
     "agents": Agent,
     "notifiers": Notifier,
 }
-SECTIONS = ("users", *MODELS)
+SECTIONS = ("users", *MODELS, "tests")
 
 
 class ConfigError(Exception):

@@ -27,5 +27,7 @@ class Command(DatabaseCommand):
         for warning in report.warnings:
             self.stderr.write(f"warning: {warning}", self.style.WARNING)
         self.stdout.write("\n".join(report.changes) or "Nothing to change.")
+        if report.passed:
+            self.stdout.write(f"{report.passed} test{'s' * (report.passed > 1)} passed.")
         if check and report.changes:
             self.stdout.write("This was a check: none of it was saved.")
