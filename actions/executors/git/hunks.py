@@ -2,6 +2,7 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from io import BytesIO
 from itertools import pairwise
 
@@ -10,15 +11,26 @@ from intents.engine.reasons import quoted
 from .names import PatchError
 from .patch import Hunk
 
-# A search reads the whole file, so their number is capped to keep the cost linear.
-MAX_SEARCHES = 100
+MAX_LINES = 1_000_000
+MAX_SEARCHED_BYTES = 64 * 2**20
 
 
-def apply(path: str, content: bytes, hunks: Sequence[Hunk]) -> bytes:
+@dataclass
+class Work:
+    """What one patch has cost so far, over all of its files. A search reads a whole file."""
+
+    lines: int = 0
+    searched: int = 0
+
+
+def apply(path: str, content: bytes, hunks: Sequence[Hunk], work: Work) -> bytes:
+    work.lines += content.count(b"\n")
+    if work.lines > MAX_LINES:
+        raise PatchError(f"The files that one patch edits may hold {MAX_LINES:,} lines in all.")
     # A file keeps its BOM unless the patch shows that it knows of it.
     knows_bom = any(tag in " -" and text.startswith("\ufeff") for hunk in hunks for tag, text in hunk.lines)
     bom = BOM_UTF8 if content.startswith(BOM_UTF8) and not knows_bom else b""
-    file = _File(content.removeprefix(bom))
+    file = _File(content.removeprefix(bom), work)
     edits = []
     for number, hunk in enumerate(hunks, 1):
         label = f"Hunk {number} of {path} ({quoted(hunk.header)})"
@@ -43,12 +55,12 @@ def _bare(line: bytes) -> bytes:
 
 
 class _File:
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, work: Work) -> None:
         self.lines = BytesIO(content).readlines()  # unlike splitlines, not at a lone CR
         self.bare = [_bare(line) for line in self.lines]
         self.text = b"\n".join([b"", *self.bare, b""])
         self.newline = b"\r\n" if self.lines and self.lines[0].endswith(b"\r\n") else b"\n"
-        self.searches = 0
+        self.work = work
 
     def edit(self, hunk: Hunk, label: str) -> tuple[int, int, list[bytes]]:
         """The range of lines that the hunk covers, and what takes their place."""
@@ -89,9 +101,12 @@ class _File:
             return min(stated or 0, len(self.lines))
         if stated and self.bare[stated - 1 : stated - 1 + len(expected)] == expected:
             return stated - 1
-        self.searches += 1
-        if self.searches > MAX_SEARCHES:
-            raise PatchError(f"{label}: over {MAX_SEARCHES} hunks lack their right line number. Give them.")
+        self.work.searched += len(self.text)
+        if self.work.searched > MAX_SEARCHED_BYTES:
+            raise PatchError(
+                f"{label}: finding the hunks would mean searching over {MAX_SEARCHED_BYTES >> 20} MiB. "
+                "Give their right line numbers."
+            )
         needle = b"\n".join([b"", *expected, b""])
         found = self.text.find(needle)
         if found < 0:

@@ -17,7 +17,7 @@ def changes(mirror: Mirror, base: str, patches: Sequence[FilePatch]) -> dict[str
         if path in before and before[path].mode not in FILE_MODES:
             raise PathError(f"{path} is a symlink or a submodule, which Sayso does not change.")
     after = dict(before)
-    blobs = _load(mirror, before, patches)
+    blobs, work = _load(mirror, before, patches), hunks.Work()
     for patch in patches:
         # As in git, a copy is of the file as it was before the patch.
         entry = _source(patch, before if patch.copy else after)
@@ -26,7 +26,7 @@ def changes(mirror: Mirror, base: str, patches: Sequence[FilePatch]) -> dict[str
         content = entry.content
         if patch.hunks:
             old = blobs[entry.oid] if content is None else content
-            content = hunks.apply(patch.old or patch.new or "", old, patch.hunks)
+            content = hunks.apply(patch.old or patch.new or "", old, patch.hunks, work)
         if patch.old and not patch.copy:
             del after[patch.old]
         if patch.new:

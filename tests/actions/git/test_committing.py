@@ -57,6 +57,20 @@ def test_a_patch_that_does_not_fit_the_tree_is_refused(remote, patch, code, caus
 
 
 @pytest.mark.parametrize(
+    ("filler", "hunks", "cause"),
+    [(b"\n" * 10 + b"y" * 2**20, 33, "searching over 64 MiB"), (b"\n" * 500_001, 1, "1,000,000 lines")],
+    ids=["searches", "lines"],
+)
+def test_the_work_of_matching_is_limited_over_the_whole_patch(remote, filler, hunks, cause):
+    content = b"".join(b"%d\n" % n for n in range(hunks)) + filler
+    remote.commit({"f": content, "g": content})
+    body = "".join(f"@@\n-{n}\n" for n in range(hunks))
+    first, second = (f"--- a/{name}\n+++ b/{name}\n{body}" for name in "fg")
+    assert remote.executor.check(remote.job(first)) is None
+    assert cause in remote.run(first + second).reason.message
+
+
+@pytest.mark.parametrize(
     "message",
     [
         "Fix\n\nApproved-by: eve",

@@ -6,12 +6,14 @@ from actions.executors.git import hunks
 from actions.executors.git.patch import FilePatch, Hunk, PatchError, parse, paths
 from tests.actions.git.remote import EDIT, create
 
+pytestmark = pytest.mark.any_stack
+
 HEAD = "--- a/f\n+++ b/f\n"
 
 
 def applied(content, text):
     (patch,) = parse(text)
-    return hunks.apply("f", content, patch.hunks)
+    return hunks.apply("f", content, patch.hunks, hunks.Work())
 
 
 def test_a_patch_parses_to_its_paths_and_lines():
@@ -134,12 +136,6 @@ def test_a_long_hunk_that_nearly_matches_everywhere_is_refused():
         applied(b"x\n" * 1_000_000, HEAD + "@@\n" + " x\n" * 300_000 + "-y\n" + " x\n" * 300_000)
 
 
-def test_searching_for_hunks_has_a_limit():
-    content = b"".join(b"%d\n" % n for n in range(200))
-    with pytest.raises(PatchError, match="over 100 hunks"):
-        applied(content, HEAD + "".join(f"@@\n-{n}\n" for n in range(200)))
-
-
 PIECES = [
     *("diff --git a/f b/f", "diff --git ", "--- a/f", "+++ b/f", "--- /dev/null", "+++ /dev/null", "--- "),
     *("+++ ", "@@", "@@ -1 +1 @@", "@@ -0,0 +1 @@", "rename from f", "copy to g", "new file mode 100644"),
@@ -153,6 +149,6 @@ def test_any_jumble_of_lines_applies_or_is_refused_in_words(start, pieces):
     try:
         for patch in parse(start + "\n".join(pieces)):
             assert patch.old or patch.new
-            hunks.apply("f", b"a\nb", patch.hunks)
+            hunks.apply("f", b"a\nb", patch.hunks, hunks.Work())
     except PatchError as error:
         assert str(error).endswith(".")
