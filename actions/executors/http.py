@@ -97,13 +97,20 @@ async def _send(request: httpx.Request, seconds: float) -> tuple[httpx.Response,
     return response, bytes(content)
 
 
+def _body(content: bytes, charset: str) -> Any:
+    try:
+        text = content.decode(charset, errors="replace")
+    except (LookupError, UnicodeError):  # Python knows `undefined` and `base64`, but not as ways to read text
+        text = content.decode(errors="replace")
+    try:
+        return strict_json.loads(text.removeprefix("\ufeff"))
+    except ValueError:
+        return text.replace("\0", "\ufffd")
+
+
 def _outcome(job: Job, response: httpx.Response, content: bytes) -> Outcome:
     status, name = response.status_code, job.target.name
-    body = text = content.decode(response.encoding or "utf-8", errors="replace")
-    try:
-        body = strict_json.loads(text)
-    except ValueError:
-        body = text.replace("\0", "\ufffd")
+    body = _body(content, response.encoding or "utf-8")
     result = {"status": status, "body": body, "revision": response.headers.get("ETag")}
     if len(content) > MAX_READ_BYTES:
         result["truncated"] = True

@@ -153,3 +153,9 @@ def test_a_large_result_is_cut_and_the_action_still_succeeds(call, shop, body):
 def test_a_strange_reply_comes_back_as_text(call, shop, body):
     shop.replies.append((200, body, {"Content-Type": "application/json; charset=nonsense"}))
     assert isinstance(call()["result"]["body"], str)
+
+
+@pytest.mark.parametrize(("start", "charset"), [(b"", "undefined"), (b"", "base64"), (b"\xef\xbb\xbf", "utf-8")])
+def test_json_is_read_despite_a_bom_or_a_false_charset(call, shop, start, charset):
+    shop.replies.append((200, start + b'{"ok": true}', {"Content-Type": f"application/json; charset={charset}"}))
+    assert call()["result"]["body"] == {"ok": True}
