@@ -53,10 +53,10 @@ def succeed(action: Action, result: Any, who: str = SAYSO) -> None:
 def doubt(action: Action, cause: str, result: Any = None) -> None:
     """It may have run. A person has to look, so it gets a card even if it never had one."""
     message = f"{cause} It may have run, so do not try it again; a person will find out."
-    conclude(action, State.UNKNOWN, Reason(Code.OUTCOME_UNKNOWN, message), result)
-    if not action.reviews:
+    if not action.reviews:  # first, as the move notifies them
         intent = authority.intents_of(action.session)[-1]
         address(action, [review_for(intent, intent)])
+    conclude(action, State.UNKNOWN, Reason(Code.OUTCOME_UNKNOWN, message), result)
 
 
 def claim(action: Action, claim_id: str, revision: str | None = None) -> Action:

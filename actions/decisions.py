@@ -33,8 +33,8 @@ def approve(
         _require_unsuspended(action)
         if terms:
             grants.check_vote(action, person, terms)
-        if not _vote(action, person, Choice.APPROVE, comment, terms):
-            return action
+        # A repeated vote adds nothing, but is counted up again: an earlier voter may have regained the right.
+        _vote(action, person, Choice.APPROVE, comment, terms)
         approvers = checks.approvers_of(action)
         if reviewers.unmet(action.reviews, action.actor, approvers):
             announce(action)
@@ -138,7 +138,7 @@ def _reject(action: Action, person: User, comment: str, message: str) -> None:
     refusals.remember(action)
 
 
-def _vote(action: Action, person: User, choice: Choice, comment: str, terms: Terms | None = None) -> bool:
+def _vote(action: Action, person: User, choice: Choice, comment: str, terms: Terms | None = None) -> None:
     details = {"digest": action.digest, "comment": comment, "terms_text": terms.text if terms else ""}
     _, new = Decision.objects.get_or_create(action=action, person=person, choice=choice, defaults=details)
     if new:
@@ -146,4 +146,3 @@ def _vote(action: Action, person: User, choice: Choice, comment: str, terms: Ter
             {"termsDigest": digest_of(terms.text)} if terms else {}
         )
         audit(action, Kind.ACTION_DECIDED, f"user:{person}", decision=choice, **said)
-    return new

@@ -52,6 +52,15 @@ def test_one_person_twice_is_one_vote(gateway):
     assert agent.wait(gateway.person("cai").approve(action))["state"] == "succeeded"
 
 
+def test_a_quorum_that_is_whole_again_needs_no_third_person(gateway):
+    agent, action = pricing(gateway, "reviewers: leads, quorum: 2")
+    gateway.person("ben").approve(action)
+    gateway.apply("users: [{name: ben}]")
+    assert gateway.person("cai").approve(action)["state"] == "validated"
+    gateway.apply("users: [{name: ben, groups: [leads]}]")
+    assert agent.wait(gateway.person("ben").approve(action))["state"] == "succeeded"
+
+
 def test_one_rejection_is_final(gateway):
     agent, action = pricing(gateway, "reviewers: leads, quorum: 2")
     gateway.person("ben").approve(action)
