@@ -6,6 +6,7 @@ only ever says "ask", which also brings read-only tools to the handler, and the 
 
 import asyncio
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from copilot.session_events import (
 from .actions import Call
 from .errors import Denied, Rejected, SaysoError
 from .operations import Operation, with_defaults
+from .paths import MOVED, places
 from .running import Running
 from .session import Session
 from .words import describe
@@ -31,8 +33,8 @@ from .words import describe
 Decision = PermissionDecisionApproveOnce | PermissionDecisionReject
 
 ASK = {"permissionDecision": "ask", "permissionDecisionReason": "Sayso checks every tool call"}
-# The argument in which each built-in tool names its files.
-PATHS = {"view": "path", "create": "path", "edit": "path", "grep": "paths", "rg": "paths", "glob": "paths"}
+FILES, SEARCHES = ("view", "create", "edit"), ("grep", "rg", "glob")
+PLAIN_PATH = re.compile(r"[\w./-]+")
 
 
 def runtime_env(base: Mapping[str, str] = os.environ) -> dict[str, str]:
@@ -119,6 +121,12 @@ class Gate:
         try:
             # The handler cannot change a tool's arguments, and no request comes twice.
             permit = await self.session.aclaim(Call(tool, self._arguments(tool, given)), amendable=False)
+            try:
+                if self._arguments(tool, given) != permit.arguments:  # a link moved while the card waited
+                    raise Denied("resource_mismatch", MOVED)
+            except Exception as error:
+                await self.session.areport(permit, error, failed=True)
+                raise
         except SaysoError as error:
             return PermissionDecisionReject(feedback=describe(error))
         self.running.add(tool, given, permit)
@@ -129,9 +137,9 @@ class Gate:
             return {} if given is None else {"input": given}  # some tools take free text
         if tool in self.schemas:
             return with_defaults(given, self.schemas[tool])
-        if tool not in PATHS:
+        if tool not in (*FILES, *SEARCHES):
             return given
-        return {**given, "realPaths": _real_paths(given.get(PATHS[tool]) or ".", self.folder)}
+        return {**given, "realPaths": _real_paths(tool, given, Path(self.folder))}
 
     async def after(self, hook: Mapping[str, Any], _: object) -> None:
         if permit := self.running.take(hook["toolName"], hook["toolArgs"]):
@@ -153,9 +161,19 @@ class Gate:
             self.on_event(event)
 
 
-def _real_paths(given: Any, folder: str) -> list[str]:
+def _real_paths(tool: str, given: dict[str, Any], folder: Path) -> list[str]:
     """With links and `..` resolved, and without the first slash, so that each can fill a resource."""
-    paths = given if isinstance(given, list) else [given]
-    if not all(isinstance(path, str) and "\0" not in path and not path.startswith("~") for path in paths):
-        raise Denied("invalid_resource", "Give each path as plain text, without `~`.")
-    return [Path(os.path.realpath(Path(folder, path))).as_posix().lstrip("/") for path in paths]
+    named = [given.get("path")]
+    if tool in SEARCHES:  # they list only `paths`, but take `path` too. A pattern only filters
+        paths = given.get("paths") or given.get("path") or "."
+        named = [*(paths if isinstance(paths, list) else [paths]), *filter(None, named)]
+    real: set[Path] = set()
+    for path in named:
+        if not isinstance(path, str) or "\0" in path or path.startswith("~"):
+            raise Denied("invalid_resource", "Give each path as plain text, without `~`.")
+        found = places(folder / path)
+        # A search takes a path that is not there for several, with spaces between them.
+        if tool in SEARCHES and not PLAIN_PATH.fullmatch(path) and not all(map(os.path.exists, found)):
+            raise Denied("invalid_resource", "One of the paths does not exist. Give several as a list.")
+        real |= found
+    return sorted(place.as_posix().lstrip("/") for place in real)

@@ -27,7 +27,7 @@ policies:
     reviewers: reviewers
     verdicts:
       {view: ALLOW, create: ASK, task: ALLOW, read_file: ALLOW, propose_patch: ASK, notes-write: ALLOW,
-       bash: [{when: "args.command == 'env'", verdict: ALLOW}],
+       grep: ALLOW, glob: ALLOW, bash: [{when: "args.command == 'env'", verdict: ALLOW}],
        notes-peek: [{when: "args.text == 'fine'", verdict: ALLOW}]}
 """
 
@@ -81,8 +81,46 @@ def test_a_read_only_built_in_is_judged_by_the_file_that_it_really_reads(play, w
     assert "for the agent" in Action.objects.order_by("pk")[0].result
 
 
+def test_no_way_of_naming_a_path_leads_out_of_the_folder(play, work):
+    (work / "a b/c").mkdir(parents=True)
+    (work / "a b/inner.txt").write_text("for the agent")
+    (work / "deep").symlink_to("a b/c")
+    (work / "up").symlink_to("..")
+    grep = {"pattern": "agent", "output_mode": "content"}
+    denied = [
+        ("view", {"path": "deep/../../private.txt"}),
+        ("create", {"path": "deep/../../new.txt", "file_text": "new"}),
+        ("grep", {**grep, "path": ".."}),
+        ("grep", {**grep, "paths": "deep .."}),
+        ("glob", {"pattern": "*", "paths": [".", "up"]}),
+    ]
+    allowed = [
+        ("grep", {**grep, "paths": "a b"}),
+        ("grep", grep),
+        ("grep", {**grep, "glob": "../*"}),
+        *(("glob", {"pattern": pattern}) for pattern in ("../*", "up/*", f"{work.parent}/*")),
+    ]
+    told = play(calls(*denied, *allowed))
+    assert ["Denied by Sayso" in text for text in told] == [True] * len(denied) + [False] * len(allowed)
+    assert "inner.txt" in told[len(denied)]
+    assert not any("private.txt" in text for text in told[1:])
+
+
+def test_a_link_that_appears_while_the_card_waits_stops_the_tool(play, session, work, bare_gateway):
+    bob = bare_gateway.person("bob")
+
+    def link_and_approve(url):
+        (work / "new").symlink_to("..")
+        bob.approve(*bob.cards())
+
+    session.on_wait = link_and_approve
+    assert "Denied by Sayso" in play(calls(("create", {"path": "new/file.txt", "file_text": "new"})))[0]
+    assert record() == [("create", "failed")]
+    assert not (work.parent / "file.txt").exists()
+
+
 def test_a_built_in_that_has_no_operation_is_denied(play):
-    [told] = play(calls(("grep", {"pattern": "agent"})))
+    [told] = play(calls(("list_bash", {})))
     assert "Denied by Sayso" in told
 
 

@@ -14,6 +14,7 @@ from .. import options
 from ..actions import Call, Permit
 from ..errors import Denied, SaysoError
 from ..journey import WITHDRAWAL
+from ..paths import MOVED
 from ..session import Session
 from ..words import amendment, describe
 from . import permits, tools
@@ -78,10 +79,7 @@ def _allow(session: Session, permit: Permit, event: dict[str, Any]) -> dict[str,
     tool_input = tools.input_from(event, permit.arguments)
     # A link may have moved while the card waited, or a reviewer may have changed a path.
     if tools.arguments_for(event, tool_input) != permit.arguments:
-        message = (
-            "It would now touch something other than what was approved. Call it again to be judged anew."
-        )
-        raise Denied("resource_mismatch", message, permit.action)
+        raise Denied("resource_mismatch", MOVED, permit.action)
     permits.keep(session, _identity(event), permit)
     answer = {"permissionDecision": "allow", "permissionDecisionReason": permit.action.message}
     if permit.amended:

@@ -1,12 +1,12 @@
 """Adds what a built-in tool would really touch to its arguments. Only the agent's machine can know that."""
 
-import os
 import re
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from ..errors import Denied
+from ..paths import places
 from . import permits
 
 FILES = {"Read": "file_path", "Write": "file_path", "Edit": "file_path", "NotebookEdit": "notebook_path"}
@@ -27,7 +27,7 @@ def arguments_for(event: dict[str, Any], tool_input: dict[str, Any]) -> dict[str
         return {**tool_input, "cwd": str(cwd.resolve())}
     if name == "WebFetch":
         return {**tool_input, "touches": [f"web/{_host(_text(tool_input, 'url'))}"]}
-    real = {place for path in _paths(name, tool_input, cwd) for place in _places(path)}
+    real = {place for path in _paths(name, tool_input, cwd) for place in places(path)}
     claims = permits.folder()
     if any(each.is_relative_to(claims) or (name == "Grep" and claims.is_relative_to(each)) for each in real):
         raise _refusal("That would reach the folder of Sayso's claims, which no tool may touch.")
@@ -56,12 +56,6 @@ def _under(folder: Path, path: str) -> Path:
     if path != path.strip():  # Claude Code trims it, and would open another file than the one that is named
         raise _refusal("A path may not start or end with white space.")
     return folder / (Path(path).expanduser() if path.partition("/")[0] == "~" else path)
-
-
-def _places(path: Path) -> set[Path]:
-    """Claude Code drops `..` before it follows links, and the system after. A link is a place itself, too."""
-    tidy = Path(os.path.normpath(path))
-    return {path.resolve(), tidy.resolve(), tidy.parent.resolve() / tidy.name}
 
 
 def _host(url: str) -> str:
