@@ -17,7 +17,7 @@ class Binding:
         self.bound = inspect.signature(function).bind(*args, **kwargs)
         self.bound.apply_defaults()
         parameters = list(self.bound.signature.parameters.values())
-        if parameters and parameters[0].name in ("self", "cls"):
+        if parameters and parameters[0].name in ("self", "cls") and _in_a_class(function):
             del parameters[0]
         self.named = [each.name for each in parameters if each.kind != Parameter.VAR_KEYWORD]
         self.rest = next((each.name for each in parameters if each.kind == Parameter.VAR_KEYWORD), None)
@@ -35,3 +35,9 @@ class Binding:
         if self.rest:
             self.bound.arguments[self.rest] = extra
         return self.function(*self.bound.args, **self.bound.kwargs)
+
+
+def _in_a_class(function: Callable[..., Any]) -> bool:
+    """And not yet bound. Anywhere else, `cls` is an argument like any other."""
+    owner = getattr(function, "__qualname__", "").rpartition(".")[0]
+    return bool(owner) and not owner.endswith("<locals>") and not inspect.ismethod(function)

@@ -15,9 +15,9 @@ from intents.engine import schemas
 MAX_SCHEMA_BYTES = 100_000
 MAX_PARTS = 20_000
 MAX_TEXT = 4000
-BY_NAME = {"properties", "$defs", "definitions", "dependentSchemas", "dependencies"}  # their keys are names
-# The first two would run the server's patterns in Python's `re`. The others hide where a reference leads.
-SLOW = {"patternProperties", "$schema", "$dynamicRef", "$recursiveRef", "$id"}
+# The keys of these are not keywords.
+BY_NAME = {"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"}
+SLOW = {"$dynamicRef", "$recursiveRef", "$id"}  # they hide where a reference leads
 DATA = {"const", "default", "enum", "examples"}
 
 
@@ -34,7 +34,7 @@ def enforceable(schema: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         raise ValueError(f"its schema is over {MAX_SCHEMA_BYTES:,} bytes")
     dropped: list[str] = []
     root = strict_json.loads(text)
-    heading = {key: root.pop(key) for key in ("$schema", "$id") if key in root}  # harmless at the root
+    heading = {"$id": root.pop("$id")} if "$id" in root else {}  # harmless at the root
     arguments = heading | _adapt(root, dropped)
     schemas.check(arguments)
     _check_references(arguments)

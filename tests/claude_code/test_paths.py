@@ -11,10 +11,11 @@ pytestmark = pytest.mark.any_stack
 @pytest.fixture
 def touches(project, monkeypatch):
     monkeypatch.setenv("HOME", str(project.parent / "private"))
+    (project / "(group)").symlink_to(".")
 
     def touches(tool, tool_input):
         found = arguments_for(event(tool, tool_input, project), tool_input)["touches"]
-        return [each.removeprefix(f"files{project.parent}/") for each in found]
+        return [each.removeprefix(f"files{project.parent}").lstrip("/") for each in found]
 
     return touches
 
@@ -34,6 +35,8 @@ def touches(project, monkeypatch):
         ("Glob", {"pattern": "{src,lib}/*.py"}, ["project"]),
         ("Glob", {"pattern": "../../private/*", "path": "src"}, ["private", "project/src"]),
         ("Glob", {"pattern": "shortcut/a/*.py"}, ["private/deep/a", "project"]),
+        ("Glob", {"pattern": "(group)/shortcut/*"}, ["private/deep", "project", "project/shortcut"]),
+        ("Glob", {"pattern": "../project"}, ["", "project"]),
         ("Glob", {"pattern": "/*"}, ["files", "project"]),
         ("WebFetch", {"url": "https://Docs.Example.com.:8443/a?b"}, ["web/docs.example.com"]),
     ],
@@ -48,6 +51,8 @@ def test_a_tool_is_judged_by_what_it_would_really_touch(touches, tool, tool_inpu
         ("Read", {}),
         ("Read", {"file_path": ["a"]}),
         ("Read", {"file_path": ".env "}),
+        ("Grep", {"pattern": "x", "path": "..\ufeff"}),
+        ("Glob", {"pattern": ".. /*"}),
         ("Read", {"file_path": "a\0"}),
         ("Read", {"file_path": str(permits.folder() / "claim")}),
         ("Grep", {"pattern": ".", "path": str(permits.folder().parent)}),

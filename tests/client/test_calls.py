@@ -115,6 +115,17 @@ def test_an_amendment_cannot_bring_back_a_default_that_nobody_saw(gateway, backg
     assert runs == []
 
 
+def test_only_a_methods_own_object_is_left_out_of_the_arguments(session):
+    class Bank:
+        @session.guard()
+        def pay(self, payee, amount):
+            return "paid"
+
+    assert Bank().pay("acme", 1) == "paid"
+    with pytest.raises(Denied, match="cls"):
+        session.guard("pay")(lambda cls, payee, amount: pytest.fail(cls))("first", "acme", 1)
+
+
 def test_an_async_function_is_guarded_too(session, run):
     @session.guard()
     async def pay(payee, amount):

@@ -74,7 +74,8 @@ def test_a_later_tool_gets_into_no_intent_by_its_tags(upstream, import_tools, ba
         ({**NOTE, "name": "{text}\x1b[2J"}, "a name may hold only"),
         ({**NOTE, "name": "n" * 200}, "128"),
         (taking(text={"$ref": "other.json"}), "$ref may only point inside"),
-        (taking(text={"patternProperties": {"(a+)+$": {}}}), "patternProperties"),
+        (taking(text={"patternProperties": {"(?!x)": {}}}), "patterns are RE2"),
+        (taking(text={"$dynamicRef": "#a"}), "$dynamicRef"),
         (taking(text={"$ref": "#/nowhere"}), "leads nowhere"),
         (taking(p30={}, **{f"p{n}": twice(f"#/properties/p{n + 1}") for n in range(30)}), "20,000 parts"),
         (taking(text={"type": "prose"}), "prose"),
@@ -90,8 +91,8 @@ def test_a_tool_that_cannot_be_trusted_is_skipped_with_the_cause(upstream, impor
     assert [row.name for row in Operation.objects.all()] == ["up_pe_ek"]
 
 
-def test_a_schema_may_refer_to_itself(upstream, import_tools):
-    upstream.tools = [taking(children={"items": {"$ref": "#"}})]
+def test_a_schema_may_refer_to_itself_and_match_names_by_pattern(upstream, import_tools):
+    upstream.tools = [taking(children={"items": {"$ref": "#"}}, labels={"patternProperties": {"^a": {}}})]
     assert "created operation up_note" in import_tools("up")
 
 

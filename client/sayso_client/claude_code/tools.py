@@ -11,9 +11,11 @@ from . import permits
 
 FILES = {"Read": "file_path", "Write": "file_path", "Edit": "file_path", "NotebookEdit": "notebook_path"}
 ADDED = {**dict.fromkeys([*FILES, "Glob", "Grep", "WebFetch"], "touches"), "Bash": "cwd"}
-WILDCARD = re.compile(r"[*?\[{(!\\]")
+WILDCARD = re.compile(r"[*?\[{]")
+# Claude Code trims a path as JavaScript does, and would open another file than the one that is named.
+PADDED = re.compile(r"(^|/)[\s\ufeff]|[\s\ufeff](/|$)")
 # Past a wildcard no root can be worked out, so nothing there may lead up or start afresh.
-ESCAPE = re.compile(r"\.\.|\\|^!|(^|/)[{(]([^})]*[,|])?[/~]|[{,]\.[,}]")
+ESCAPE = re.compile(r"\.\.|^!|(^|/)[{(]([^})]*[,|])?[/~]|[{,]\.[,}]")
 PLAIN_HOST = re.compile(r"([a-z0-9_-]+(\.[a-z0-9_-]+)*)\.?(:[0-9]+)?")
 
 
@@ -46,15 +48,15 @@ def _paths(name: str, tool_input: dict[str, Any], cwd: Path) -> list[Path]:
         return [root]
     pattern = _text(tool_input, "pattern")
     fixed = WILDCARD.split(pattern, maxsplit=1)[0]
-    start = pattern if fixed == pattern else fixed[: fixed.rfind("/") + 1]
-    if ESCAPE.search(pattern[len(start) :]):
+    start = fixed[: fixed.rfind("/") + 1]
+    if "\\" in pattern or ESCAPE.search(pattern[len(start) :]):
         raise _refusal("This pattern could leave its folder. Put the folder in `path`, and simplify it.")
     return [root, _under(root, start)]
 
 
 def _under(folder: Path, path: str) -> Path:
-    if path != path.strip():  # Claude Code trims it, and would open another file than the one that is named
-        raise _refusal("A path may not start or end with white space.")
+    if PADDED.search(path):
+        raise _refusal("No name in a path may start or end with white space.")
     return folder / (Path(path).expanduser() if path.partition("/")[0] == "~" else path)
 
 
