@@ -134,15 +134,16 @@ def _matches(grant: Grant, action: Action) -> bool:
     return (
         action.definition_text == origin.definition_text
         and set(action.resources) == set(origin.resources)
-        # Another rule is another question, even if it is put to the same people.
+        # Another rule is another question, even if it is put to the same people. So is another version's,
+        # since an edit can put a new rule under an old number.
         and _asking(action) <= _asking(origin)
         and grant.terms.admit(origin.envelope["arguments"], action.envelope["arguments"])
     )
 
 
-def _asking(action: Action) -> set[tuple[str, str, int]]:
+def _asking(action: Action) -> set[tuple[str, int, str, int]]:
     asking = (finding for finding in action.findings if finding["verdict"] == Verdict.ASK)
-    return {(finding["policy"], finding["entry"], finding["rule"]) for finding in asking}
+    return {(finding["policy"], finding["version"], finding["entry"], finding["rule"]) for finding in asking}
 
 
 def _lapse(grant: Grant, action: Action) -> str | None:

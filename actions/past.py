@@ -1,12 +1,12 @@
 """Counts and totals as they stood when an action came in, rebuilt from the record.
 
-Asked about actions in their order, it reads each earlier one once for its session and once for each window.
+Asked about actions in their order, it reads each earlier one once for its session and twice for each window,
+and holds only those that were still open.
 """
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from functools import lru_cache
 from heapq import heappop, heappush
@@ -17,13 +17,15 @@ from django.db.models import QuerySet
 from intents.engine.context import Needs, Total
 from intents.vocabulary import Word, defined_by
 
+from .budgets import spenders
 from .models import Action
 from .states import COUNTED
 
 BATCH = 100  # an envelope can be megabytes
 KEPT = 4096  # sessions and windows. One that is dropped is read again when it is next needed
 COLUMNS = ("pk", "operation", "spends", "state", "started_at", "finished_at", "definition_text")
-Sums = dict[tuple[str, Any], Fraction]  # by ("count", operation), ("total", name) or ("gap", word)
+FOR_GOOD = datetime.max.replace(tzinfo=UTC)
+Sums = dict[tuple[str, str], Fraction]  # by ("count", operation) or ("total", name)
 
 
 def batches(actions: QuerySet[Action, Any]) -> Iterator[list[Any]]:
@@ -42,10 +44,10 @@ class Past:
         self._running = lru_cache(KEPT)(self._start)
 
     def counts(self, action: Action) -> dict[str, int]:
-        return {name: int(n) for (kind, name), n in self._sums(action).items() if kind == "count" and n}
+        return {name: int(n) for (kind, name), n in self._before(action).sums.items() if kind == "count"}
 
     def total(self, action: Action, total: Total) -> Fraction:
-        return self._sums(action, total.seconds).get(("total", total.name), Fraction())
+        return self._before(action, total.seconds).sums.get(("total", total.name), Fraction())
 
     def unrecorded(self, action: Action, needs: Needs) -> bool:
         """Whether it would take an action that came before its operation declared what `needs` names."""
@@ -55,10 +57,14 @@ class Past:
             return True
         words += [(("label", name), 0) for name in needs.labels]
         words += [(("kind of id", name), 0) for name in needs.trusted]
-        return any(self._sums(action, seconds).get(("gap", word)) for word, seconds in words)
+        ends = (self._before(action, seconds).gaps.get(word) for word, seconds in words)
+        return any(end and end > action.created_at for end in ends)
 
-    def _sums(self, action: Action, seconds: int = 0) -> Sums:
-        return self._running(action.actor_id if seconds else action.session_id, seconds).before(action)
+    def _before(self, action: Action, seconds: int = 0) -> "_Running":
+        running = self._running(action.actor_id if seconds else action.session_id, seconds)
+        if running.unread < action.pk:
+            running.advance_to(action)
+        return running
 
     def _start(self, owner: Any, seconds: int) -> "_Running":
         actions = Action.objects.filter(actor=owner) if seconds else Action.objects.filter(session=owner)
@@ -70,41 +76,58 @@ class _Running:
 
     def __init__(self, actions: QuerySet[Action], window: timedelta, declared: Mapping[str, set[Word]]):
         self.actions, self.window, self.declared = actions, window, declared
-        self.sums: Sums = defaultdict(Fraction)
-        self.leaving: list[tuple[datetime, int, Sums]] = []  # a heap
+        self.sums: Sums = {}
+        self.gaps: dict[Word, datetime] = {}  # until when an action that did not record the word matters
+        self.stopping: list[tuple[datetime, int, Sums]] = []  # a heap of those that will give their part back
         self.unread = 0
+        self.since = datetime.min.replace(tzinfo=UTC)  # where the window starts
 
-    def before(self, action: Action) -> Sums:
-        if self.unread < action.pk:
-            rows = self.actions.filter(pk__gte=self.unread, pk__lt=action.pk)
-            if self.window:
-                rows = rows.exclude(finished_at__lt=action.created_at - self.window)
-            for batch in batches(rows.values_list(*COLUMNS, named=True)):
-                for row in batch:
-                    self._enter(row)
-                while self.leaving and self.leaving[0][0] <= action.created_at:
-                    self._add(heappop(self.leaving)[2], -1)
-            self.unread = action.pk
-        return self.sums
+    def advance_to(self, action: Action) -> None:
+        rows = self.actions.filter(pk__gte=self.unread, pk__lt=action.pk)
+        if self.window:
+            self._slide(action)
+            rows = rows.exclude(finished_at__lt=self.since)
+        for batch in batches(rows.values_list(*COLUMNS, named=True)):
+            for row in batch:
+                self._enter(row)
+            while self.stopping and self.stopping[0][0] <= action.created_at:
+                self._add(heappop(self.stopping)[2], -1)
+        self.unread = action.pk
+
+    def _slide(self, action: Action) -> None:
+        start = max(self.since, action.created_at - self.window)
+        if self.unread:
+            # By time alone, so that the database takes that index.
+            left = spenders(action.actor_id).filter(started_at__gt=self.since, started_at__lte=start)
+            for pk, state, spends in left.values_list("pk", "state", "spends").iterator():
+                if pk < self.unread and state in COUNTED:
+                    self._add(_amounts(spends), -1)
+        self.since = start
 
     def _enter(self, row: Any) -> None:
-        gaps: Sums = {
-            ("gap", word): Fraction(1) for word in _lacking(self.declared, row.operation, row.definition_text)
-        }
-        adds: Sums = {("total", name): Fraction(amount) for name, amount in (row.spends or {}).items()}
-        adds |= gaps | {("count", row.operation): Fraction(1)}
-        self._add(adds)
-        ends = [] if row.state in COUNTED else [row.finished_at]
+        end = FOR_GOOD if row.state in COUNTED else row.finished_at
         if row.started_at and self.window:
-            ends.append(row.started_at + self.window)
-        elif row.started_at:
-            self._add(gaps)  # a failure gives its amount back, but not its labels
-        if ends:
-            heappush(self.leaving, (min(ends), row.pk, adds))
+            end = min(end, row.started_at + self.window)
+        # A failure gives its amount back, but not its labels.
+        gap_ends = FOR_GOOD if row.started_at and not self.window else end
+        for word in _lacking(self.declared, row.operation, row.definition_text):
+            self.gaps[word] = max(gap_ends, self.gaps.get(word, gap_ends))
+        if row.started_at and row.started_at <= self.since:
+            return
+        adds = _amounts(row.spends) | ({} if self.window else {("count", row.operation): Fraction(1)})
+        self._add(adds)
+        if row.state not in COUNTED:
+            heappush(self.stopping, (end, row.pk, adds))
 
     def _add(self, adds: Sums, sign: int = 1) -> None:
         for key, amount in adds.items():
-            self.sums[key] += sign * amount
+            # No zero is kept: an agent can make up any number of operations.
+            if left := self.sums.pop(key, 0) + sign * amount:
+                self.sums[key] = left
+
+
+def _amounts(spends: Mapping[str, str] | None) -> Sums:
+    return {("total", name): Fraction(amount) for name, amount in (spends or {}).items()}
 
 
 def _lacking(declared: Mapping[str, set[Word]], operation: str, definition_text: str) -> set[Word]:

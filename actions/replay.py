@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from audit.kinds import Kind
 from audit.models import Event
@@ -21,7 +21,7 @@ from intents.engine.globs import Globs
 from intents.engine.policy import Permit, Policy, Verdict
 from intents.engine.reasons import Code
 from intents.models import Policy as Saved
-from intents.models import PolicyVersion
+from intents.models import PolicyVersion, Session
 
 from .checks import call_of
 from .context import Moment, context_of
@@ -50,7 +50,10 @@ class Draft:
         """Those on which it has a say."""
         if any(policy.guardrail for policy in self.policies):
             return Action.objects.all()
-        return Action.objects.filter(session__version__name__in=[policy.name for policy in self.policies])
+        # Not a join: SQLite would start from the sessions, and sort all of their actions for every batch.
+        names = [policy.name for policy in self.policies]
+        intent = Session.objects.filter(pk=OuterRef("session")).values("version__name")
+        return Action.objects.alias(intent=Subquery(intent)).filter(intent__in=names)
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Change:
     call: str  # the operation and its resource, cut short
     was: str
     now: str
-    people: str  # approved, rejected, or nothing
+    people: str  # approved, rejected, granted (by a standing grant, with no card), or nothing
     place: str  # the rule that decides under the draft
     inherited: bool  # the saved versions would do the same
 
@@ -128,6 +131,7 @@ class Replay:
     def _change(self, action: Action, after: Ruling, inherited: bool) -> Change:
         approved = action.decided_at and action.voted  # type: ignore[attr-defined]
         people = "rejected" if action.state == State.REJECTED else "approved" if approved else ""
+        people = "granted" if action.grant_id else people
         self.moves[action.verdict, after.verdict, people] += 1
         self.inherited += inherited
         call = f"{action.operation} {action.resource[:200]}{'…' * (len(action.resource) > 200)}"
@@ -142,12 +146,13 @@ class Replay:
             return "No action could be replayed." if self.skipped else "There is nothing to replay yet."
         if not self.moves:
             return "Nothing would have changed."
-        fewer = self._count(was=Verdict.ASK) - self._count(now=Verdict.ASK)
+        fewer = self._cards(was=Verdict.ASK) - self._cards(now=Verdict.ASK)
         cards = f"{abs(fewer):,} {'fewer' if fewer > 0 else 'more'} card{'s' * (abs(fewer) != 1)}"
         costs = {
             "allowed {:,} that people rejected": self._count(now=Verdict.ALLOW, people="rejected"),
             "allowed {:,} that the policies denied": self._count(Verdict.DENY, Verdict.ALLOW),
             "denied {:,} that people approved": self._count(now=Verdict.DENY, people="approved"),
+            "denied {:,} that a standing grant covered": self._count(now=Verdict.DENY, people="granted"),
             "denied {:,} that the policies allowed": self._count(Verdict.ALLOW, Verdict.DENY),
         }
         but = " and ".join(text.format(count) for text, count in costs.items() if count)
@@ -161,9 +166,14 @@ class Replay:
         for was, now in sorted({move[:2] for move in self.moves}):
             move = "ASK, but with other approvals" if was == now else f"{was} to {now}"
             lines.append(f"{self._count(was, now):,} {move}")
+        if granted := self._count(people="granted"):
+            lines.append(f"{granted:,} had no card, as a standing grant answered")
         if self.inherited:
             lines.append(f"{self.inherited:,} of the changes come from earlier edits, already saved")
         return lines + [f"{count:,} not replayable: {cause}" for cause, count in self.skipped.items()]
+
+    def _cards(self, was: str = "", now: str = "") -> int:
+        return self._count(was, now) - self._count(was, now, "granted")
 
     def _count(self, was: str = "", now: str = "", people: str = "") -> int:
         return sum(

@@ -10,12 +10,15 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 from django.db.models import F
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
-from actions import past, retention
+from actions import decisions, past, retention
 from actions.models import Action
 from actions.replay import UNFAITHFUL, UNRECORDED, Draft, Replay
 from actions.templatetags import replay as page
+from actions.terms import Terms
 from audit.models import Event
+from intents.engine.context import Total
 from intents.engine.policy import read_policy
 from intents.models import NamedList, Policy, PolicyVersion
 from tests.admin.history import History
@@ -133,6 +136,30 @@ def test_a_draft_may_read_context_that_no_rule_read_then(company):
     assert replayed(asking_when("actor.totals.eur.last_1h > 100"))[1] == []
 
 
+def test_what_has_run_leaves_a_window_in_time_and_is_not_held_until_then(company):
+    company.apply(PAY)
+    history, start = History(), timezone.now() - timedelta(days=1)
+    for minute, state in enumerate(["succeeded", "failed", "unknown", "succeeded", "succeeded", "succeeded"]):
+        at = start + timedelta(minutes=minute)
+        times = {"created_at": at, "started_at": at, "finished_at": None if state == "unknown" else at}
+        Action.objects.filter(pk=history.pay(payee="acme", amount=10**minute).pk).update(state=state, **times)
+    record, actions = past.Past(), list(Action.objects.order_by("pk"))
+    assert [record.total(each, Total("eur", 150)) for each in actions] == [0, 1, 1, 100, 1100, 11000]
+    assert record._running(actions[0].actor_id, 150).stopping == []
+
+
+def test_what_a_standing_grant_covered_was_no_card(company):
+    company.apply(
+        "policies: [{name: pricing, type: intent, reviewers: leads, verdicts: {pay: ASK}, grantable: pay}]"
+    )
+    history = History()
+    first, *_ = (history.pay(payee="acme", amount=1) for _ in range(3))
+    decisions.approve(first, history.ben, first.digest, terms=Terms(5, 600))
+    assert replayed(pricing().current.compiled)[0].headline == "Nothing would have changed."
+    assert replayed(asking_when("false"))[0].headline == "1 fewer card."
+    assert "denied 2 that a standing grant covered" in replayed(asking_when("args.missing"))[0].headline
+
+
 def test_a_total_that_was_not_being_kept_is_not_taken_for_zero(company):
     old = History()
     old.pay(payee="acme", amount=90)
@@ -231,3 +258,8 @@ def test_a_long_session_is_read_once_and_not_once_for_each_action(company, monke
     with connection.cursor() as cursor:
         counts = (cursor.execute(f"SELECT count(*) FROM ({each['sql']}) q").fetchone()[0] for each in queries)
         assert sum(counts) < 3 * 30
+        if connection.vendor == "sqlite":  # nor is the rest of the record sorted for each batch
+            reads = (each["sql"] for each in queries if "actions_action" in each["sql"])
+            assert "TEMP B-TREE" not in str(
+                [cursor.execute(f"EXPLAIN QUERY PLAN {sql}").fetchall() for sql in reads]
+            )

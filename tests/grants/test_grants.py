@@ -63,6 +63,12 @@ def test_a_grant_answers_neither_a_deny_nor_another_rule(gateway, agent, ben, ve
     assert [pay(agent, amount)["state"] for amount in (300, 250)] == [state, "approved"]
 
 
+def test_a_grant_does_not_answer_a_new_rule_that_has_taken_the_old_ones_number(intent, agent, ben):
+    give(ben, pay(agent))
+    intent(verdicts={"pay": [{"when": "false", "verdict": "DENY"}, {"when": "true", "verdict": "ASK"}]})
+    assert pay(agent)["state"] == "validated"
+
+
 def test_waiting_cards_that_match_are_approved_oldest_first(agent, ben):
     cards = [pay(agent, amount) for amount in (10, 900, 20, 30, 40)]
     give(ben, cards[2], count=2)
