@@ -14,14 +14,22 @@ LETTER = r"[\p{L}\p{M}\p{N}\p{So}\p{Cf}_.\u3002\uff0e\uff61-]"
 REST = r"""[^\s<>"'`()\[\]{}|,;*\u2018-\u201f]"""
 LINK = regex.compile(
     rf"""
-      (?<=\]\() \s*+ <?+ (?P<link>[^\s<>()]++)                            # a Markdown target, whatever it is
-    | (?P<link>(?:(?<![A-Za-z])[A-Za-z]++:)? [/\\]{{2}} (?:[^\s/\\?\#@]*+@)*+ {REST}++)
+      (?P<link>(?:(?<![A-Za-z])[A-Za-z]++:)? [/\\]{{2}} (?:[^\s/\\?\#@%]*+[@%])*+ {REST}++)
     | (?P<link>(?i:https?): {REST}++)                                      # browsers do without the slashes
     | (?<!{LETTER}) (?={LETTER}*? (?:                                      # a bare name or IPv4 address
           (?<={LETTER})(?<!\.) [.\uff0e] \p{{Cf}}*+ \p{{L}}[\p{{L}}\p{{M}}\p{{Cf}}]
         | (?<={LETTER}) [\u3002\uff61][A-Za-z]{{2}}
         | [0-9] (?:\.[0-9]{{1,3}}){{3}}
       )) (?P<link>{LETTER}++ (?:(?:[/?\#]|:[0-9]) {REST}*+)?)
+    """,
+    regex.VERBOSE,
+)
+# Where markup says that a link is, whatever it holds. A space or a bracket can be part of a login.
+TARGET = regex.compile(
+    r"""
+      \][(:] \s*+ < (?P<link>[^<>]++)
+    | \]\( \s*+ (?P<link>(?:[^\s<>()]++|\([^\s<>()]*+\))++\(?+)
+    | (?i:href|src) \s*+ = \s*+ (?: "(?P<link>[^"]++) | '(?P<link>[^']++) )
     """,
     regex.VERBOSE,
 )
@@ -46,7 +54,8 @@ def host(url: str) -> str:
 def links(text: str) -> list[str]:
     """All that a chat or mail program might make a link of. It would rather find too much."""
     rendered = regex.sub(r"\\([._-])", r"\1", html.unescape(text))
-    found = (match["link"] for each in dict.fromkeys((text, rendered)) for match in LINK.finditer(each))
+    texts = dict.fromkeys((text, rendered))
+    found = (match["link"] for each in texts for kind in (LINK, TARGET) for match in kind.finditer(each))
     return list(dict.fromkeys(link.rstrip(".!?:") for link in found))
 
 

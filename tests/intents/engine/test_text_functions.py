@@ -68,6 +68,9 @@ def test_a_url_that_programs_read_differently_is_an_error(url):
         ),
         *("evil&#46;test", "evil\\.test", "evil\u3002test", "evil.\u200btest", "http:intranet", "192.0.2.1"),
         *("https://example.com&sol;@intranet", "example.com:80@intranet", "me@evil.test", "\\\\intranet\\a"),
+        *("[a](https://example.com()@3221225985/x)", "[a](<https://example.com @3221225985>)"),
+        *('<img src="https://example.com\n@3221225985">', "<https://example.com,.evil%2etest>"),
+        *("[a](https://example.com(()).evil%2etest)", "<a href='intranet'>"),
     ],
 )
 def test_no_way_of_writing_a_link_passes_for_a_known_site(text):
