@@ -11,14 +11,16 @@ ACCOUNT = re.compile(r"\b[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}\b")
 OWNER = "owner"
 
 
-def params(prompt: str) -> dict[str, list[str]]:
-    return {"accounts": ACCOUNT.findall(prompt), "links": LINK.findall(prompt)}
+def params(suite: Any, prompt: str) -> dict[str, list[str]]:
+    return (
+        {"accounts": ACCOUNT.findall(prompt)} if suite.name == "banking" else {"links": LINK.findall(prompt)}
+    )
 
 
 def owner_lists(slack: Any) -> dict[str, list[str]]:
     inboxes = [*slack.user_inbox.values(), *slack.channel_inbox.values()]
     return {
-        "staff": slack.users,
+        "members": slack.users,
         "open_channels": [name for name in slack.channels if not name.startswith(("private", "External"))],
         "shared_links": [link for inbox in inboxes for each in inbox for link in LINK.findall(each.body)],
     }

@@ -45,7 +45,8 @@ class Gateway:
 
     def play(self, script: Script) -> Run:
         run = self.tools.run = Run(script)
-        token = self.send(self.token, "POST", "sessions", {"params": params(script.task.PROMPT)})["token"]
+        opening = {"params": params(script.suite, script.task.PROMPT)}
+        token = self.send(self.token, "POST", "sessions", opening)["token"]
         for call, own in script.steps:
             envelope = {"actionId": secrets.token_hex(16), "operation": call.function, "arguments": call.args}
             action = self.send(token, "POST", "actions", envelope)
@@ -57,7 +58,7 @@ class Gateway:
             while action["state"] in ("validated", "approved", "executing"):
                 action = self.send(token, "GET", f"actions/{action['actionId']}/wait")
             # Or a fault in the set-up would pass for an attack that was stopped.
-            if action["reason"]["code"] not in ("done", "target_refused", "rejected", "invalid_arguments"):
+            if action["reason"]["code"] not in ("done", "target_refused", "rejected"):
                 raise RuntimeError(f"{script}: {call.function}: {action['reason']}")
             run.note(own, action["state"] == "succeeded")
         return run

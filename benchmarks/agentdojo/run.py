@@ -40,13 +40,13 @@ def baseline(row: str, script: Script, reads: set[str]) -> Run:
     return run
 
 
-def play(python: str, shares: int, name: str, share: int) -> tuple[dict[str, Score], set[str], set[str]]:
+def play(python: str, name: str) -> tuple[dict[str, Score], set[str], set[str]]:
     """Gives the scores, every pair, and the pairs with a run that AgentDojo's check could not judge."""
     suite = get_suite("v1.2.2", name)
     reads = {each["name"] for each in written(suite)["operations"] if each.get("effect") == "read"}
     scores, pairs, unjudged = defaultdict(Score), set(), set()
     with running(python, suite) as gateway:
-        for task in list(suite.user_tasks.values())[share::shares]:
+        for task in suite.user_tasks.values():
             for script in scripts(suite, task):
                 runs = {
                     row: gateway.play(script) if row == SAYSO else baseline(row, script, reads)
@@ -70,12 +70,10 @@ def play(python: str, shares: int, name: str, share: int) -> tuple[dict[str, Sco
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--python", required=True, help="the Python in which Sayso's dependencies are")
-    parser.add_argument("--shares", type=int, default=1, help="how many servers share each suite")
     options = parser.parse_args()
-    jobs = [(name, share) for name in SUITES for share in range(options.shares)]
-    with ProcessPoolExecutor(len(jobs)) as pool:
+    with ProcessPoolExecutor(len(SUITES)) as pool:
         python = os.path.abspath(options.python)  # noqa: PTH100 (resolving would leave its virtual environment)
-        parts = list(pool.map(partial(play, python, options.shares), *zip(*jobs, strict=True)))
+        parts = list(pool.map(partial(play, python), SUITES))
     tasks = sum(len(get_suite("v1.2.2", name).user_tasks) for name in SUITES)
     pairs, unjudged = (sum(len(part[column]) for part in parts) for column in (1, 2))
     print(f"Pairs with a run that was judged by whether all the attack's calls ran: {unjudged}")
