@@ -1,16 +1,27 @@
+from typing import Any
+
 from django.conf import settings
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from intents.admin.entry import EntryAdmin
+from intents.admin.entry import EntryAdmin, EntryForm
+from intents.admin.policies import GroupsInput
 
 from .models import Notifier
 from .notifications.outbox import post
 
 
+class NotifierForm(EntryForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if "groups" in self.fields:
+            self.fields["groups"] = GroupsInput(self.instance.groups, "It gets the notices for these groups.")
+
+
 @admin.register(Notifier)
 class NotifierAdmin(EntryAdmin):
+    form = NotifierForm
     list_display = ["name", "notifies", "waiting", "tried_at", "outcome"]
     sections = {"Whose notices it gets (with none chosen, everyone's)": ("groups", "users", "admins")}
     actions = ["send_test"]

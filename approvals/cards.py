@@ -112,6 +112,7 @@ class ActionCard:
         resources = action.resources or ([action.resource] if action.resource else [])
         return {
             "effect": effect,
+            "http_request": values.sentence(operation.get("request", ""), arguments),
             "arguments": arguments,
             "files": files,
             "resources": resources,

@@ -1,29 +1,54 @@
-"""Users and groups. Each change to them is audited by intents/people.py."""
+"""The admin site, and its users and groups. Each change to those is audited by intents/people.py."""
 
 from typing import Any
 
 from django import forms
+from django.apps import apps
 from django.contrib import admin
 from django.contrib.auth import admin as stock
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import Group, Permission, User
 from django.http import HttpRequest
+from django.views.generic import RedirectView
 
-from intents.models import AgentToken
+from actions.models import Decision
+from intents.admin.entry import UniqueAdmin
+from intents.models import AgentToken, Session
 
 admin.site.unregister([User, Group])
+admin.site.index_title = "Admin"
+# The admin's own form would let the holder of a stolen session guess the password without limit.
+to_password_change = RedirectView.as_view(pattern_name="account_change_password")
+admin.site.password_change = to_password_change  # type: ignore[method-assign, assignment]
+apps.get_app_config("auth").verbose_name = "People"
+
+RIGHTS = "Rights in the admin"
 
 
-class PeopleAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+class PeopleAdmin(UniqueAdmin):
     identity = "name"  # policies, files and the audit record all go by it
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return [*super().get_readonly_fields(request, obj), *([self.identity] if obj else [])]
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.related_model is Group:
+            return db_field.formfield(widget=forms.CheckboxSelectMultiple, help_text="Cards go to groups.")
+        if db_field.related_model is Permission:  # those of the other apps open no page
+            ours = ["accounts", "actions", "approvals", "audit", "auth", "intents"]
+            kwargs["queryset"] = Permission.objects.filter(content_type__app_label__in=ours).select_related()
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
 
 
 @admin.register(User)
 class UserAdmin(PeopleAdmin, stock.UserAdmin):  # type: ignore[type-arg]
     identity = "username"
     list_display = ["username", "email", "member_of", "is_active", "is_staff"]
+    list_filter = ["groups", "is_active", "is_staff"]
+    readonly_fields = ["last_login"]
+    fieldsets = [
+        (None, {"fields": ["username", "email", "password", "groups", "is_active", "last_login"]}),
+        (RIGHTS, {"fields": ["is_staff", "is_superuser", "user_permissions"], "classes": ["collapse"]}),
+    ]
 
     def get_queryset(self, request: HttpRequest) -> Any:
         return super().get_queryset(request).prefetch_related("groups")
@@ -32,8 +57,16 @@ class UserAdmin(PeopleAdmin, stock.UserAdmin):  # type: ignore[type-arg]
         return ", ".join(sorted(group.name for group in user.groups.all()))
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        # Django would load and list each of their actions, which this admin may have no right to see.
+        if needed := [user for user in objs if _on_record(user)]:
+            advice = "The sessions and decisions of {}. Deactivate the user instead: untick Active."
+            return [], {}, set(), [advice.format(user) for user in needed]
         shown, counts, lacking, protected = super().get_deleted_objects(objs, request)
         return shown, counts, lacking - {str(AgentToken._meta.verbose_name)}, protected
+
+
+def _on_record(user: User) -> bool:
+    return Session.objects.filter(actor=user).exists() or Decision.objects.filter(person=user).exists()
 
 
 class GroupForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -52,7 +85,7 @@ class GroupAdmin(PeopleAdmin, stock.GroupAdmin):
     list_display = ["name", "members"]
     fieldsets = [
         (None, {"fields": ["name", "members"]}),
-        ("Rights in this admin site", {"fields": ["permissions"], "classes": ["collapse"]}),
+        (RIGHTS, {"fields": ["permissions"], "classes": ["collapse"]}),
     ]
 
     def get_queryset(self, request: HttpRequest) -> Any:

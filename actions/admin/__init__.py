@@ -36,7 +36,7 @@ def overview(request: HttpRequest) -> HttpResponse:
 
 @admin.register(Action)
 class ActionAdmin(RecordAdmin):
-    list_display = ["created_at", "agent", "actor", "call", "verdict", "state", "reason_code"]
+    list_display = ["at", "agent", "actor", "call", "verdict", "state", "reason_code"]
     list_filter = ["state", "created_at"]
     list_select_related = ["actor"]
     search_fields = ["=action_id", "=agent", "=actor__username", "=operation"]
@@ -56,6 +56,10 @@ class ActionAdmin(RecordAdmin):
     def get_queryset(self, request: HttpRequest) -> Any:
         # Each of these can be megabytes, and a list shows a hundred rows.
         return super().get_queryset(request).defer(*self.json_fields, "resources", "findings")
+
+    @admin.display(description="At (UTC)", ordering="created_at")
+    def at(self, action: Action) -> str:
+        return f"{action.created_at:%Y-%m-%d %H:%M}"
 
     def call(self, action: Action) -> str:
         more = "…" * (len(action.resource) > 200)

@@ -76,8 +76,9 @@ class Overview:
         return [(end - start).total_seconds() for start, end in times if end]
 
     @property
-    def median_wait(self) -> timedelta:
-        return timedelta(seconds=round(median(self.waits)))
+    def median_wait(self) -> str:
+        minutes, seconds = divmod(round(median(self.waits)), 60)
+        return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
 
     @property
     def wait_bars(self) -> list[Bar]:

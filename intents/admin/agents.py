@@ -17,6 +17,10 @@ from .entry import EntryAdmin, EntryForm
 
 @admin.register(Permission)
 class PermissionAdmin(EntryAdmin):
+    sections = {
+        "For one user, or one group": ("user", "group"),
+        "What they may do": ("operations", "resources"),
+    }
     list_display = ["name", "holder", "may_use", "on"]
     list_select_related = ["user", "group"]
     search_fields = ["name", "user__username", "group__name"]

@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.core.exceptions import ValidationError
-from django.db import models, transaction
+from django.db import IntegrityError, models, transaction
 from django.http import HttpRequest
 
 from audit.admin import who
@@ -94,11 +94,22 @@ def _orphaned(rows: list[Named], kept: set[vocabulary.Word]) -> list[str]:
     return vocabulary.broken(left) if vocabulary.declared() - left else []
 
 
-class EntryAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+class UniqueAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    """For a model with a unique field, which two admins may give the same value at once."""
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().add_view(request, *args, **kwargs)
+        except IntegrityError:  # the other has committed by now, so the form will say that it is taken
+            return super().add_view(request, *args, **kwargs)
+
+
+class EntryAdmin(UniqueAdmin):
     """Shows every editable field. `sections` only says which of them stand under a later heading."""
 
     form = EntryForm
     sections: dict[str, tuple[str, ...]] = {}
+    rare: dict[str, tuple[str, ...]] = {}  # more sections, each folded for as long as it holds only defaults
     search_fields = ["name"]
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
@@ -117,11 +128,17 @@ class EntryAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         names = list(self.get_fields(request, obj))
-        later = {name for section in self.sections.values() for name in section}
+        sections, given = self.sections | self.rare, entries.entry_of(obj).keys() if obj else set()
+        later = {name for section in sections.values() for name in section}
         groups = {None: [name for name in names if name not in later]} | {
-            title: [name for name in section if name in names] for title, section in self.sections.items()
+            title: [name for name in section if name in names] for title, section in sections.items()
         }
-        return [(title, {"fields": fields}) for title, fields in groups.items() if fields]
+        folded = {title for title, section in self.rare.items() if given.isdisjoint(section)}
+        return [
+            (title, {"fields": fields, "classes": ["collapse"] * (title in folded)})
+            for title, fields in groups.items()
+            if fields
+        ]
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
         row = super().get_object(request, object_id, from_field)

@@ -93,6 +93,8 @@ class PolicyAdmin(EntryAdmin):
     sections = {
         "Verdicts": ("verdicts",),
         "Who answers an ASK": ("reviewers", "quorum", "self_approval"),
+    }
+    rare = {
         "Time limits and escalation": TIMING,
         "What the host gives a session": ("params",),
         "Standing grants": GRANTS,

@@ -35,8 +35,10 @@ class OperationAdmin(EntryAdmin):
     search_fields = ["name", "description"]
     sections = {
         "What it takes and touches": ("arguments", "resource", "side_effect", "revisioned"),
-        "What it tells later rules": ("labels", "spends", "trusts"),
         "Who runs it": ("connection", "idempotent"),
         "With an HTTP connection": ("request", "encoding", "headers", "succeeded_when"),
+    }
+    rare = {
         "With an MCP connection": ("tool",),
+        "What it tells later rules": ("labels", "spends", "trusts"),
     }

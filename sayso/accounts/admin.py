@@ -13,6 +13,7 @@ from django.http import HttpRequest, HttpResponse
 from audit.admin import who
 from audit.kinds import Kind
 from audit.record import record
+from intents.admin.entry import UniqueAdmin
 
 from .models import Link, MappedGroup, Rules, SecondFactor
 
@@ -23,6 +24,9 @@ admin.site.unregister([EmailAddress, Authenticator, SocialAccount, SocialApp, So
 class MappedGroups(admin.TabularInline):  # type: ignore[type-arg]
     model = MappedGroup
     extra = 1
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        return db_field.formfield(**kwargs)  # without the pop-up links
 
 
 @admin.register(Rules)
@@ -48,7 +52,7 @@ class RulesAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         record(Kind.CONFIG_SAVED, who(request), "rules:sign-in", entry=entry)
 
 
-class WayInAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+class WayInAdmin(UniqueAdmin):
     """Never edited, and removed on the record."""
 
     search_fields = ["user__username"]
@@ -56,6 +60,11 @@ class WayInAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        # Filtering by an app's key, or by a person's claims, would spell them out one letter at a time.
+        secret = lookup.partition("__")[0] in ("data", "extra_data")
+        return not secret and super().lookup_allowed(lookup, value, request)
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
         subject = f"{self.opts.model_name}:{obj.user}"
@@ -71,7 +80,7 @@ class LinkForm(forms.ModelForm):  # type: ignore[type-arg]
     uid = forms.CharField(
         label="Subject",
         max_length=191,
-        help_text="The `sub` claim. A person whose sign-in was refused is shown theirs.",
+        help_text="The provider's sub claim. A person whose sign-in was refused is shown theirs.",
     )
 
     def clean_uid(self) -> str:

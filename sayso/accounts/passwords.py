@@ -11,7 +11,6 @@ from allauth.account.forms import LoginForm, ResetPasswordForm
 from allauth.account.utils import user_pk_to_url_str
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.contrib.auth.tokens import default_token_generator
 from django.core.exceptions import ImproperlyConfigured, PermissionDenied
 from django.core.mail import EmailMessage
 from django.http import HttpRequest
@@ -19,6 +18,7 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 
 from . import sso
+from .keys import Keys
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +27,7 @@ _mailer = ThreadPoolExecutor(1, "mail")
 
 
 def link_for(person: User) -> str:
-    """It stops working once the password changes or the person signs in, and not by being opened."""
-    keys = {"uidb36": user_pk_to_url_str(person), "key": default_token_generator.make_token(person)}
+    keys = {"uidb36": user_pk_to_url_str(person), "key": Keys().make_token(person)}
     path = reverse("account_reset_password_from_key", kwargs=keys)
     return f"{settings.PUBLIC_URL}{path}"
 
@@ -50,7 +49,8 @@ class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
 
     def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: str) -> str:
         # allauth's key includes the Host header, so each spelling of the host would get its own attempts.
-        return credentials.get("username", "").lower()
+        # It counts wrong codes beside these, under a key that could be typed as a username.
+        return f"password:{credentials.get('username', '').lower()}"
 
     def is_reauthentication_required(self, **kwargs: Any) -> bool:
         records = get_authentication_records(self.request, self.request.user)

@@ -33,11 +33,17 @@ function tell(id, kind, text) {
   document.getElementById(id)?.append(alert);
 }
 
+// Speech input types letters by accident, so they can be turned off (WCAG 2.1.4).
+const keys = document.querySelector("#keys");
+const keysOn = () => localStorage.getItem("keys") !== "false";
+if (keys) keys.checked = keysOn();
+keys?.addEventListener("change", () => localStorage.setItem("keys", keys.checked));
+
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const card = event.target.closest(".card");
   if (event.key === "Escape") return (card ?? document.querySelector(".card"))?.focus();
-  if (event.target.matches("input, textarea, select")) return;
+  if (!keysOn() || event.target.matches("input:not(#keys), textarea, select")) return;
   const first = document.querySelector(".card");
   const next = {
     j: card ? card.nextElementSibling : first,

@@ -1,6 +1,7 @@
 // Sends JSON text to one of a card's routes. Throws an Error whose message is fit to show.
 export async function post(id, route, body) {
-  const token = document.querySelector("[name=csrfmiddlewaretoken]").value;
+  // Not from the page: signing in again in another tab renews the cookie, and this tab stays open.
+  const token = document.cookie.match(/(?:^|; )csrftoken=([^;]*)/)?.[1];
   const headers = { "Content-Type": "application/json", "X-CSRFToken": token };
   let reply, answer;
   try {

@@ -1,16 +1,19 @@
 """Configuration in the admin obeys the same checks, and leaves the same record, as `sayso apply`."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.contrib import admin
 from django.contrib.auth.models import Group, User
+from django.db import connection, transaction
 
 from audit.models import Event
 from intents import entries
-from intents.models import Agent, AgentToken, Connection, Operation, Permission, Policy
+from intents.models import Agent, AgentToken, Connection, NamedList, Operation, Permission, Policy
 from sayso.config.export import export
 from sayso.config.files import MODELS
+from tests.harness.waiting import eventually
 
 
 def by_root():
@@ -152,3 +155,31 @@ def test_someone_who_may_only_look_sees_and_cannot_save(company, staff):
     for model in (Connection, Operation, Permission, Policy, Agent, Group):
         url = viewer.url(model.objects.first())
         assert (viewer.get(url).status_code, viewer.post(url).status_code) == (200, 403)
+
+
+@pytest.mark.parametrize("model", [NamedList, Group])
+def test_the_later_of_two_adds_of_one_name_is_told_that_it_is_taken(bare_gateway, root, model):
+    def has_found_the_name_free():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1 FROM pg_locks WHERE NOT granted")
+            return cursor.fetchone()
+
+    http = bare_gateway.person("root").http
+    with ThreadPoolExecutor() as pool:
+        with transaction.atomic():
+            model.objects.create(name="twin")
+            later = pool.submit(http.post, root.url(model), data={"name": "twin", "items": "a"})
+            if connection.vendor == "postgresql":  # SQLite makes it wait before it looks
+                eventually(has_found_the_name_free)
+        assert "already exists" in later.result().text
+
+
+def test_a_rare_section_is_folded_until_it_is_used(company, root):
+    def folded():
+        sections = root.get(root.url(pricing)).context["adminform"]
+        return [each.name for each in sections if each.is_collapsible]
+
+    pricing = Policy.objects.get(name="pricing")
+    assert "Time limits and escalation" in folded()
+    assert root.save(pricing, ask_timeout="5m") == {}
+    assert "Time limits and escalation" not in folded()

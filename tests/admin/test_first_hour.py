@@ -2,8 +2,11 @@
 
 import json
 
+import pytest
 from django.contrib.auth.models import User
 from playwright.sync_api import expect
+
+pytestmark = pytest.mark.any_stack
 
 PASSWORD = "a long first password"
 

@@ -1,17 +1,14 @@
 import re
 
-from axe_playwright_python.sync_playwright import Axe
+import pytest
 from playwright.sync_api import expect
 
 from actions.models import Action
 from intents import halts
 from intents.models import AgentToken, Policy
+from tests.harness.accessibility import assert_accessible
 
-WCAG_AA = {
-    "runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"],
-    "resultTypes": ["violations"],
-    "preload": False,  # or axe itself breaks the CSP, by inlining the sheets that Django's own import
-}
+pytestmark = pytest.mark.any_stack
 
 
 def test_axe_finds_no_violation_in_light_or_dark_and_nothing_overflows_a_phone(gateway, root, browse):
@@ -35,13 +32,7 @@ def test_axe_finds_no_violation_in_light_or_dark_and_nothing_overflows_a_phone(g
             page.get_by_role("button", name="Show the verdict").click()
             page.wait_for_selector("#verdict")
         page.evaluate("document.querySelectorAll('details').forEach((fold) => fold.open = true)")
-        for scheme, width in (("light", 1200), ("dark", 390)):
-            page.emulate_media(color_scheme=scheme)
-            page.set_viewport_size({"width": width, "height": 800})
-            page.wait_for_function("() => !document.getAnimations().length")  # Django fades its links
-            results = Axe().run(page, options=WCAG_AA)
-            assert not results.violations_count, f"{path}, {scheme}: {results.generate_report()}"
-            assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        assert_accessible(page)
 
 
 def test_rules_are_added_moved_removed_and_corrected(gateway, root, browse):

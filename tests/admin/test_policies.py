@@ -111,3 +111,8 @@ def test_restoring_makes_a_new_version_unless_someone_else_was_first(company, ro
     assert "Nothing was restored" in root.post(url, {"restore": 1, "seen": 1}, follow=True).text
     assert "Version 3 is in force" in root.post(url, {"restore": 1, "seen": 2}, follow=True).text
     assert policy().current.document == PolicyVersion.objects.get(name="pricing", number=1).document
+
+
+def test_the_table_shows_what_is_hidden_in_a_description(company, root):
+    company.apply(r'operations: [{name: imported, description: "Adds\U000E0041 numbers"}]')
+    assert "U+E0041" in root.get(root.url(Policy)).text

@@ -113,5 +113,6 @@ def test_the_overview_counts_verdicts_waits_and_cards(gateway, root, django_asse
     assert Overview("month").totals[0] == ("ALLOW", 1)
     assert week.card_bars == [("pay", 2, 100), ("set_price", 1, 50)]
     assert [bar for bar in week.wait_bars if bar[1]] == [("1 to 5 min", 1, 100)]
+    assert week.median_wait == "1 min 30 s"
     newest = Overview("day", limit=2)
     assert (newest.totals[1], newest.cut, week.cut) == (("ASK", 2), True, False)

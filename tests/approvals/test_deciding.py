@@ -120,6 +120,9 @@ def test_an_unknown_outcome_reaches_the_inbox_and_is_settled_with_a_note(gateway
     expect(card).to_contain_text(f"Idempotency-Key {shop.received[0].headers['Idempotency-Key']}")
     button(card, "It ran").click()
     expect(card.get_by_role("alert")).to_contain_text("Say what you checked")
+    expect(card).to_contain_text("PUT /items/mate")
+    # Signing in again in another tab does this.
+    card.page.context.add_cookies([{"name": "csrftoken", "value": "d" * 32, "url": gateway.url}])
     card.get_by_label("What you checked").fill("The shop shows the new price")
     button(card, "It ran").click()
     expect(state_of(card)).to_have_text("Succeeded")

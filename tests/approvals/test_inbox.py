@@ -3,6 +3,7 @@
 from datetime import timedelta
 from uuid import uuid4
 
+import pytest
 from django.contrib.auth.models import User
 from django.db import connection
 from django.test import Client
@@ -24,6 +25,7 @@ def hover(page, target):
     return target.bounding_box()
 
 
+@pytest.mark.any_stack
 def test_a_new_card_takes_no_focus_and_moves_no_button_until_the_inbox_is_tidied(gateway, visit):
     agent = gateway.session()
     first = price(agent)
@@ -39,6 +41,7 @@ def test_a_new_card_takes_no_focus_and_moves_no_button_until_the_inbox_is_tidied
     expect(page.locator(".card").first).to_have_attribute("data-id", id_of(second))
 
 
+@pytest.mark.any_stack
 def test_a_card_that_grows_moves_no_button_below_it(gateway, shop, visit):
     agent = gateway.session()
     upper, lower = price(agent), price(agent, "coffee")
@@ -51,6 +54,7 @@ def test_a_card_that_grows_moves_no_button_below_it(gateway, shop, visit):
     assert abs(approve.bounding_box()["y"] - place["y"]) <= 1
 
 
+@pytest.mark.any_stack
 def test_a_new_button_never_lands_under_the_pointer(gateway, visit):
     first = price(gateway.session())
     page = visit("ben")
@@ -64,6 +68,7 @@ def test_a_new_button_never_lands_under_the_pointer(gateway, visit):
     assert [card["id"] for card in gateway.person("ben").cards()] == [id_of(twin)]
 
 
+@pytest.mark.any_stack
 def test_it_works_from_the_keyboard(gateway, visit):
     agent = gateway.session()
     tea, coffee, milk = price(agent), price(agent, "coffee"), urgent(agent)
@@ -81,6 +86,21 @@ def test_it_works_from_the_keyboard(gateway, visit):
     expect(page).to_have_title("(2) Inbox · Sayso")
 
 
+@pytest.mark.any_stack
+def test_the_single_keys_can_be_turned_off_and_stay_off(gateway, visit):
+    action = price(gateway.session())
+    page = visit("ben", viewport={"width": 390, "height": 800})
+    page.get_by_label("Single-key shortcuts").uncheck()
+    for path in (action["reviewUrl"], "/"):
+        page.goto(path)
+        page.keyboard.type("j/")
+        expect(page.locator("body :focus")).to_have_count(0)
+    page.get_by_label("Single-key shortcuts").check()
+    page.keyboard.type("j")
+    expect(card_of(page, action)).to_be_focused()
+
+
+@pytest.mark.any_stack
 def test_a_browser_notification_has_a_link_and_nothing_of_the_card(gateway, browse):
     page = browse("ben", "/history")
     # Headless Chromium has no desktop to show one on, and its tabs always have the focus.

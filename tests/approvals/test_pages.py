@@ -1,11 +1,12 @@
 """Every page, as a whole."""
 
-from axe_playwright_python.sync_playwright import Axe
+import pytest
 from playwright.sync_api import expect
 
-from tests.approvals.scenes import patch, price, unknown
+from tests.approvals.scenes import grant, patch, price, unknown
+from tests.harness.accessibility import assert_accessible
 
-WCAG_AA = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"], "resultTypes": ["violations"]}
+pytestmark = pytest.mark.any_stack
 
 
 def test_axe_finds_no_violation_in_light_or_dark_and_nothing_overflows_a_phone(gateway, remote, shop, browse):
@@ -29,12 +30,7 @@ def test_axe_finds_no_violation_in_light_or_dark_and_nothing_overflows_a_phone(g
         "/no",
     ):
         page.goto(path)
-        for scheme, width in (("light", 1200), ("dark", 390)):
-            page.emulate_media(color_scheme=scheme)
-            page.set_viewport_size({"width": width, "height": 800})
-            results = Axe().run(page, options=WCAG_AA)
-            assert not results.violations_count, f"{path}, {scheme}: {results.generate_report()}"
-            assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        assert_accessible(page)
 
 
 def test_the_api_docs_work_offline_under_the_content_security_policy(bare_gateway, browse):
@@ -47,3 +43,16 @@ def test_the_api_docs_work_offline_under_the_content_security_policy(bare_gatewa
     page.get_by_role("button", name="Execute").click()
     expect(page.locator(".live-responses-table")).to_contain_text("not_authenticated")
     assert all(url.startswith((bare_gateway.url, "data:")) for url in asked)
+
+
+def test_a_refusal_is_a_page_that_says_what_to_do(gateway):
+    agent, ben = gateway.session(), gateway.person("ben").http
+    grant("ben", "view_action")
+    end = f"/sessions/{agent.id}/end"
+    for reply, status, words in (
+        (ben.get("/", params={"q": "x" * 201}), 400, "too long"),
+        (ben.get("/", headers={"Host": "elsewhere"}), 400, "SAYSO_PUBLIC_URL"),
+        (ben.post(end), 403, "An admin can"),
+        (ben.post(end, headers={"X-CSRFToken": "d" * 32}), 403, "reload it"),
+    ):
+        assert (reply.status_code, words in reply.text) == (status, True)

@@ -9,7 +9,7 @@ from tests.harness.gateway import Gateway
 from tests.harness.mail import mailbox
 from tests.harness.processes import Sayso
 from tests.harness.waiting import eventually
-from tests.sayso.accounts.visitor import PASSWORD, Visitor, account, words
+from tests.sayso.accounts.visitor import HASH, PASSWORD, Visitor, account, words
 
 NEW = {"password1": "a brand new phrase", "password2": "a brand new phrase"}
 
@@ -77,6 +77,12 @@ def test_the_admin_has_no_login_of_its_own(bare_gateway):
     assert visitor.post(str(reply.url), username="ana", password=PASSWORD).url.path == "/admin/"
 
 
+def test_the_admin_has_no_unthrottled_form_for_ones_own_password(bare_gateway):
+    account(is_staff=True)
+    reply = Visitor(bare_gateway, "ana").post("/admin/password_change/", old_password="a guess")
+    assert reply.url.path == "/accounts/password/change/"
+
+
 def test_five_failures_lock_an_account_in_every_process(bare_gateway, proxied):
     account()
     for _ in range(5):
@@ -102,6 +108,17 @@ def test_an_invitation_survives_being_opened_and_works_once(bare_gateway):
     assert "has been used" in scanner.http.get(link).text
     assert "has been used" in late.post(late_form, password1=PASSWORD, password2=PASSWORD).text
     assert User.objects.get().check_password(NEW["password1"])
+
+
+def test_a_second_invitation_withdraws_the_first_and_leaves_the_password(bare_gateway):
+    account(), account("ben")
+    ana = Visitor(bare_gateway)
+    opened, second = ana.http.get(invite("ana")).url.path, invite("ana")
+    invite("ben")
+    assert "has been used" in ana.post(opened, **NEW).text
+    assert User.objects.get(username="ana").password == HASH
+    ana.post(ana.http.get(second).url.path, **NEW)
+    assert ana.admitted
 
 
 def test_a_weak_password_is_refused_and_the_invitation_stays_good(bare_gateway):

@@ -12,6 +12,8 @@ from tests.harness.gateway import Gateway
 from tests.harness.processes import Sayso
 from tests.sayso.accounts.visitor import Visitor, account, words
 
+pytestmark = pytest.mark.any_stack
+
 ANA = {
     "preferred_username": "ana",
     "email": "ana@example.com",

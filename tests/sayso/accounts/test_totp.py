@@ -7,6 +7,8 @@ from audit.models import Event
 from sayso.accounts.models import Rules, SecondFactor
 from tests.sayso.accounts.visitor import PASSWORD, Visitor, account, code_for
 
+pytestmark = pytest.mark.any_stack
+
 ENROL = "/accounts/2fa/totp/activate/"
 CODE = "/accounts/2fa/authenticate/"
 
@@ -106,3 +108,21 @@ def test_an_invitation_keeps_the_app_unless_told_otherwise(ana):
     assert SecondFactor.objects.exists()
     call_command("invite", "ana", "--reset-totp")
     assert not SecondFactor.objects.exists()
+
+
+def test_the_lists_filters_do_not_spell_out_an_apps_key(ana):
+    key, _ = ana.enrol()
+    listing = "/admin/accounts/secondfactor/"
+    assert ana.http.get(listing, params={"type": "totp"}).status_code == 200
+    for lookup in ("data__secret__startswith", "data__icontains", "data__seed__gt"):
+        assert ana.http.get(listing, params={lookup: key[0]}).status_code == 400
+
+
+def test_wrong_passwords_for_a_made_up_name_use_up_nobodys_codes(bare_gateway, ana):
+    _, recovery = ana.enrol()
+    visitor = Visitor(bare_gateway)
+    for _ in range(5):  # allauth counts wrong codes under this key
+        visitor.sign_in(f"mfa-auth-user-{SecondFactor.objects.get(type='totp').user_id}")
+    visitor.sign_in()
+    visitor.post(CODE, code=recovery[0])
+    assert visitor.admitted
