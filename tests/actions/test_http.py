@@ -155,7 +155,11 @@ def test_a_strange_reply_comes_back_as_text(call, shop, body):
     assert isinstance(call()["result"]["body"], str)
 
 
-@pytest.mark.parametrize(("start", "charset"), [(b"", "undefined"), (b"", "base64"), (b"\xef\xbb\xbf", "utf-8")])
+@pytest.mark.parametrize(
+    ("start", "charset"), [(b"", "undefined"), (b"", "base64"), (b"\xef\xbb\xbf", "utf-8")]
+)
 def test_json_is_read_despite_a_bom_or_a_false_charset(call, shop, start, charset):
-    shop.replies.append((200, start + b'{"ok": true}', {"Content-Type": f"application/json; charset={charset}"}))
+    shop.replies.append(
+        (200, start + b'{"ok": true}', {"Content-Type": f"application/json; charset={charset}"})
+    )
     assert call()["result"]["body"] == {"ok": True}
