@@ -1,3 +1,4 @@
+import asyncio
 import gc
 import os
 import shutil
@@ -96,15 +97,26 @@ def gateway(bare_gateway, shop, remote):
 
 
 @pytest.fixture(scope="session")
-def chromium():
+def launched_chromium():
     program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if not program:
         pytest.skip("needs Chromium on PATH (Debian: apt-get install chromium)")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program)
-        yield browser
+        loop = asyncio.get_running_loop()
+        yield browser, loop
+        asyncio._set_running_loop(loop)
         browser.close()
+
+
+@pytest.fixture
+def chromium(launched_chromium):
+    """Playwright leaves its loop marked as running on this thread, which would fail a later `asyncio.run`."""
+    browser, loop = launched_chromium
+    asyncio._set_running_loop(loop)
+    yield browser
+    asyncio._set_running_loop(None)
 
 
 @pytest.fixture

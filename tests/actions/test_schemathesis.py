@@ -11,6 +11,9 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from actions.models import Action
+from intents.models import Session
+from tests.approvals.scenes import id_of
+from tests.grants.steps import give
 
 CHECKS = [
     not_a_server_error,
@@ -19,6 +22,18 @@ CHECKS = [
     checks.response_schema_conformance,
 ]
 EXAMPLES = 8  # for each route, once valid and once invalid
+GRANTABLE = """
+policies:
+  - name: pricing
+    type: intent
+    reviewers: leads
+    grantable: [pay]
+    verdicts:
+      pay:
+        - {when: "args.amount > 1000", verdict: DENY}
+        - {when: "args.amount > 100", verdict: ASK}
+        - {verdict: ALLOW}
+"""
 
 
 class Scene:
@@ -27,6 +42,7 @@ class Scene:
     def __init__(self, gateway):
         self.agent, self.token, self.ids = gateway.session(), gateway.token(), count()
         self.gateway, self.cookies = gateway, gateway.cookies("ben")
+        self.ben = gateway.person("ben")
 
     def stage(self, case, route, real):
         """Gives the headers. `real` says whether the body's own references are made true as well."""
@@ -37,14 +53,8 @@ class Scene:
             case.query["timeout"] = 0
         if route.startswith("/approvals"):
             if "{id}" in route:
-                card = self.agent.submit("pay", {"payee": "acme", "amount": 500})
-                case.path_parameters["id"] = card["reviewUrl"].rpartition("/")[2]
-                body["digest"] = card["digest"]
-                if route.endswith("/amendment"):
-                    body["arguments"] = {"payee": "acme", "amount": body.get("arguments")}
-                elif route.endswith("/settlement"):
-                    Action.objects.filter(action_id=card["actionId"]).update(state="unknown", due_at=None)
-                    body["note"] = f"Seen: {body.get('note')}"
+                card = self.card_for(case.method.upper(), route.rpartition("/")[2], body)
+                case.path_parameters["id"], body["digest"] = id_of(card), card["digest"]
             cookie = "; ".join(f"{name}={value}" for name, value in self.cookies.items())
             return {"Cookie": cookie, "X-CSRFToken": self.cookies["csrftoken"]}
         if "{actionId}" in route:
@@ -61,8 +71,27 @@ class Scene:
         agent = self.gateway.session() if case.method.upper() == "DELETE" else self.agent
         return {"Authorization": f"Bearer {agent.token}"}
 
+    def card_for(self, method, verb, body):
+        """In a session of its own, so that no grant covers it and no run of rejections suspends it."""
+        agent = self.gateway.session()
+        card = agent.submit("pay", {"payee": "acme", "amount": 500})
+        if verb == "resumption":
+            Session.objects.filter(pk=agent.id).update(state="suspended")
+            return agent.opened | {"digest": Session.objects.get(pk=agent.id).digest}
+        if verb == "amendment":
+            body["arguments"] = {"payee": "acme", "amount": body.get("arguments")}
+        elif verb == "settlement":
+            Action.objects.filter(action_id=card["actionId"]).update(state="unknown", due_at=None)
+            body["note"] = f"Seen: {body.get('note')}"
+        elif verb == "grant" and method == "DELETE":
+            give(self.ben, card)
+        elif verb == "grant":
+            body["arguments"] = {"amount": "any"}
+        return card
+
 
 def test_no_request_gets_a_500_or_a_reply_outside_the_schema(gateway):
+    gateway.apply(GRANTABLE)
     schema = schemathesis.openapi.from_url(f"{gateway.url}/api/schema")
     scene, seen = Scene(gateway), defaultdict(set)
 

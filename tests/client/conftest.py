@@ -27,7 +27,7 @@ def background():
 
 @pytest.fixture(scope="session")
 def loop():
-    """An event loop on its own thread, since Playwright may hold one on the tests' thread."""
+    """An event loop that runs on while a test does something else."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     yield loop
