@@ -30,7 +30,7 @@ def begin(action: Action, claim_id: str, seconds: float, who: str = SAYSO) -> No
     if action.state == State.APPROVED:
         move(action, State.EXECUTING, reason=action.reason, who=who)
     else:
-        action.save()
+        action.store()
         audit(action, Kind.ACTION_ATTEMPTED, who, attempt=action.attempts)
 
 

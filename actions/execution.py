@@ -111,7 +111,7 @@ def _fall_short(action: Action, outcome: Refused | Unreached | Uncertain) -> Non
     refused = isinstance(outcome, Refused)
     if executing and not refused and _repeatable(action) and action.attempts < MAX_ATTEMPTS:
         action.due_at = action.lease_until = timezone.now() + timedelta(seconds=action.attempts / 2)
-        action.save()
+        action.store()
     elif _in_doubt(action) and not (isinstance(outcome, Refused) and outcome.conclusive):
         if executing:
             earlier = "" if isinstance(outcome, Uncertain) else "An earlier attempt got no clear answer. "

@@ -37,8 +37,10 @@ def topic(subject: Action | Session) -> str:
     return subject.subject.replace(":", ".")
 
 
-def wake(action: Action | None = None, session: Session | None = None, **_: object) -> None:
-    if subject := action or session:
+def wake(
+    action: Action | None = None, session: Session | None = None, new: bool = False, **_: object
+) -> None:
+    if (subject := action or session) and not new:  # nobody can be waiting for a new action yet
         publish(topic(subject))
 
 

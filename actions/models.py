@@ -8,8 +8,10 @@ from uuid import uuid4
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import models
+from django.db.models import QuerySet
 from django.utils import timezone
 
+from audit.queries import insert, prepared, update
 from intents.authority import Definition
 from intents.engine.policy import Review
 from intents.engine.reasons import Code, Reason
@@ -18,9 +20,15 @@ from intents.models import Session
 from .states import State
 from .terms import Terms
 
+# What was asked for never changes.
+FIXED = {
+    *("id", "uuid", "session", "agent", "actor", "action_id", "operation", "resource", "resources"),
+    *("connection", "replaces", "envelope_text", "definition_text", "sent_digest", "digest", "created_at"),
+}
+
 
 class Action(models.Model):
-    """What was asked for never changes. `transitions.move` alone writes the state."""
+    """`transitions.move` alone writes the state."""
 
     uuid = models.UUIDField(default=uuid4, unique=True)  # the card's id, and the Idempotency-Key
     session = models.ForeignKey(Session, models.PROTECT, related_name="actions")
@@ -86,6 +94,12 @@ class Action(models.Model):
     def __str__(self) -> str:
         return f"{self.operation} {self.action_id}"
 
+    def store(self) -> None:
+        if self.pk:
+            update(self, (field.name for field in self._meta.concrete_fields if field.name not in FIXED))
+        else:
+            self.pk, self._state.adding = insert(self), False
+
     @cached_property
     def envelope(self) -> dict[str, Any]:
         envelope: dict[str, Any] = json.loads(self.envelope_text)
@@ -141,6 +155,17 @@ class Action(models.Model):
     @property
     def review_url(self) -> str:
         return f"{settings.PUBLIC_URL}/approvals/{self.uuid}"
+
+
+@prepared
+def actions_named(agent: str, actor_id: int, action_id: str) -> QuerySet[Action]:
+    """One at most. It may be another session's."""
+    return Action.objects.filter(agent=agent, actor=actor_id, action_id=action_id)
+
+
+@prepared
+def actions_numbered(pk: int) -> QuerySet[Action]:
+    return Action.objects.filter(pk=pk)
 
 
 class Audience(models.Model):

@@ -44,8 +44,8 @@ def count_denial(action: Action) -> None:
         return
     session = action.session
     limit = _strictest(intent.suspend_after_denials for intent in authority.intents_of(session))
-    denied = _lately(session, State.DENIED).filter(reason_code__in=OVERREACH, verdict="DENY", replaces=None)
-    if limit and denied.count() >= limit:
+    overreach = {"reason_code__in": OVERREACH, "verdict": "DENY", "replaces": None}
+    if limit and _lately(session, State.DENIED).filter(**overreach).count() >= limit:
         _suspend(session, "Policy kept denying its actions", f"suspend_after_denials is {limit}")
 
 

@@ -1,6 +1,6 @@
 from django.dispatch import Signal
 
-# After the commit, with `action`: its state has changed, or someone has voted on it.
+# After the commit, with `action`: its state has changed, or someone has voted on it. With `new` too.
 action_changed = Signal()
 # Inside the transaction, with the locked `action`: it now needs a person, or has been escalated to others.
 action_waits = Signal()

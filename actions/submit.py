@@ -1,7 +1,7 @@
 """Takes an envelope in: stores it once, with its verdict."""
 
 import re
-from dataclasses import asdict, astuple
+from dataclasses import astuple
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ from intents.problems import Problem
 
 from . import checks, grants, refusals
 from .context import Moment
-from .models import Action
+from .models import Action, actions_named
 from .states import State
 from .transitions import EXPIRED, address, move
 
@@ -40,19 +40,16 @@ class Draft(NamedTuple):
 def submit(session: Session, sent: dict[str, Any]) -> tuple[Action, bool]:
     """`sent` is a well-formed envelope. Gives the action, and whether it is new."""
     draft = _draft(sent)  # before the lock, which on SQLite is everyone's: long arguments take seconds
+    name = session.agent, session.actor_id, sent["actionId"]
     try:
         with transaction.atomic():
             session = sessions.lock(session.pk)
-            same_id = Action.objects.filter(
-                agent=session.agent, actor=session.actor, action_id=sent["actionId"]
-            )
-            stored = same_id.first()
-            if stored is None:
+            if not (stored := actions_named(*name)):
                 return _create(session, sent, draft), True
-            if stored.session_id == session.pk and stored.sent_digest == draft.action.sent_digest:
-                return stored, False
+            if stored[0].session_id == session.pk and stored[0].sent_digest == draft.action.sent_digest:
+                return stored[0], False
     except IntegrityError:  # another session took the id at this very moment
-        if not same_id.exists():
+        if not actions_named(*name):
             raise
     raise Problem(
         409, "action_id_reused", "This actionId belongs to another envelope or session. Use a new one."
@@ -99,7 +96,10 @@ def _create(session: Session, sent: dict[str, Any], draft: Draft, who: str = SAY
         action.policies = {session.version.name: [session.version.number]}
         ruling = Ruling((Finding(Verdict.DENY, denial.reason.code, denial.reason.message),))
     action.verdict = ruling.verdict
-    action.findings = [asdict(finding) for finding in ruling.findings]
+    action.findings = [
+        {**vars(finding), "reviews": [vars(review) for review in finding.reviews]}
+        for finding in ruling.findings
+    ]
 
     if ruling.verdict == Verdict.DENY:
         move(action, State.PROPOSED, State.DENIED, reason=ruling.reason, who=who)

@@ -14,13 +14,15 @@ from django.utils import timezone
 
 from audit.canonical import digest
 from audit.kinds import Kind
-from audit.record import SAYSO, record
+from audit.models import Event
+from audit.queries import insert, update
+from audit.record import SAYSO, event, record
 from intents import sessions
 from intents.engine.policy import Review
 from intents.engine.reasons import Code, Reason
 
 from . import budgets, context
-from .models import Action, Audience
+from .models import Action, Audience, actions_numbered
 from .signals import action_changed, action_waits
 from .states import COUNTED, FINAL, STOPPED, TRANSITIONS, UNSTARTED, State
 
@@ -37,7 +39,7 @@ def locked(action: Action) -> Iterator[Action]:
     """A transaction, and the action as it now stands. The session's lock covers all of its actions."""
     with transaction.atomic():
         session = sessions.lock(action.session_id)
-        fresh = Action.objects.get(pk=action.pk)
+        [fresh] = actions_numbered(action.pk)
         fresh.session, fresh.actor = session, session.actor
         yield fresh
 
@@ -45,23 +47,21 @@ def locked(action: Action) -> Iterator[Action]:
 def move(action: Action, *path: State, reason: Reason, who: str = SAYSO) -> None:
     """Takes a locked action through one or more states, with an audit event for each."""
     before = action.state
-    for state in path:
-        if state not in TRANSITIONS.get(action.state, ()):
-            raise RuntimeError(f"{action.subject} cannot go from {action.state} to {state}")
-        _record(action, state, reason, who)
-        action.state = state
+    events = [_step(action, state, reason, who) for state in path]
+    insert(*events)
     action.updated_at = timezone.now()
     action.reason_code = reason.code
     # A target's words may hold what no database column can.
     action.reason_message = re.sub("[\0\ud800-\udfff]", "\ufffd", reason.message[:MAX_MESSAGE])
     action.finished_at = action.updated_at if action.state in FINAL else None
     action.due_at = _due(action)
-    action.save()
+    action.store()
     _count(action, before)
     _label(action, before)
     if action.state in (State.VALIDATED, State.UNKNOWN):
         action_waits.send(Action, action=action)
-    announce(action)
+    _log(action, before, events[0].who)
+    announce(action, new=not before)
 
 
 def stop(action: Action, reason: Reason) -> None:
@@ -75,8 +75,8 @@ def expire_if_due(action: Action) -> None:
         stop(action, EXPIRED)
 
 
-def announce(action: Action) -> None:
-    transaction.on_commit(lambda: action_changed.send_robust(Action, action=action))
+def announce(action: Action, new: bool = False) -> None:
+    transaction.on_commit(lambda: action_changed.send_robust(Action, action=action, new=new))
 
 
 def address(action: Action, reviews: Iterable[Review]) -> None:
@@ -88,21 +88,20 @@ def address(action: Action, reviews: Iterable[Review]) -> None:
 
 
 def audit(action: Action, kind: Kind, who: str, **data: Any) -> None:
+    insert(_event(action, kind, who, data))
+
+
+def _event(action: Action, kind: Kind, who: str, data: dict[str, Any]) -> Event:
+    data |= {"session": str(action.session_id), "actionId": action.action_id}
+    data |= {"digest": action.digest, "policies": action.policies}
     if action.grant_id:
         data["grant"] = f"grant:{action.grant_id}"
-    record(
-        kind,
-        who,
-        action.subject,
-        session=str(action.session_id),
-        actionId=action.action_id,
-        digest=action.digest,
-        policies=action.policies,
-        **data,
-    )
+    return event(kind, who, action.subject, data)
 
 
-def _record(action: Action, state: State, reason: Reason, who: str) -> None:
+def _step(action: Action, state: State, reason: Reason, who: str) -> Event:
+    if state not in TRANSITIONS.get(action.state, ()):
+        raise RuntimeError(f"{action.subject} cannot go from {action.state} to {state}")
     # Messages and resources quote the arguments, which retention removes, so only the code goes on record.
     data: dict[str, Any] = {"from": action.state or None, "to": state}
     if state == State.PROPOSED:
@@ -113,11 +112,26 @@ def _record(action: Action, state: State, reason: Reason, who: str) -> None:
         data["code"] = reason.code
     if state not in STOPPED and action.result_text != "null":
         data["resultDigest"] = digest(action.result_text)
-    audit(action, Kind.ACTION_MOVED, who, **data)
-    fields = {"action": str(action.uuid), "actionId": action.action_id, "session": str(action.session_id)}
-    fields |= {"agent": action.agent, "operation": action.operation, "who": who}
-    fields |= {name: data[name] for name in ("from", "to", "verdict", "code") if name in data}
-    transaction.on_commit(lambda: log.info("%s is %s", action.subject, state, extra={"fields": fields}))
+    action.state = state
+    return _event(action, Kind.ACTION_MOVED, who, data)
+
+
+def _log(action: Action, before: str, who: str) -> None:
+    fields = {
+        "action": str(action.uuid),
+        "actionId": action.action_id,
+        "session": str(action.session_id),
+        "agent": action.agent,
+        "operation": action.operation,
+        "who": who,
+        "from": before or None,
+        "to": action.state,
+        "verdict": action.verdict,
+        "code": action.reason_code,
+    }
+    transaction.on_commit(
+        lambda: log.info("%s is %s", action.subject, fields["to"], extra={"fields": fields})
+    )
 
 
 def _due(action: Action) -> datetime | None:
@@ -140,7 +154,7 @@ def _count(action: Action, before: str) -> None:
     budgets.book(action, before)
     if change or not before:
         session.submitted += not before
-        session.save(update_fields=["counts", "totals", "submitted"])
+        update(session, ["counts", "totals", "submitted"])
 
 
 def _label(action: Action, before: str) -> None:

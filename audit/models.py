@@ -1,11 +1,8 @@
-import json
 from datetime import UTC
 from typing import Any
 
 from django.db import models
 from django.utils import timezone
-
-from .canonical import canonical, digest
 
 
 class Event(models.Model):
@@ -31,10 +28,6 @@ class Event(models.Model):
 
     def __str__(self) -> str:
         return f"{self.kind} {self.subject}"
-
-    def save(self, *args: Any, **options: Any) -> None:
-        self.digest = self.digest or digest(canonical(self.content(json.loads(self.data))))
-        super().save(*args, **options)
 
     def content(self, data: Any) -> dict[str, Any]:
         """What the digest covers, given `data` as it was parsed."""

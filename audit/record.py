@@ -1,12 +1,20 @@
 from typing import Any
 
-from .canonical import canonical
+from .canonical import canonical, digest
 from .kinds import Kind
 from .models import Event
+from .queries import insert
 
 SAYSO = "sayso"  # who acts when neither a person nor an agent does
 
 
 def record(kind: Kind, who: str, subject: str, **data: Any) -> None:
     """Call it in the transaction that makes the change, so that neither is stored without the other."""
-    Event.objects.create(kind=kind, who=who, subject=subject, data=canonical(data))
+    insert(event(kind, who, subject, data))
+
+
+def event(kind: Kind, who: str, subject: str, data: dict[str, Any]) -> Event:
+    """One that is not stored yet."""
+    made = Event(kind=kind, who=who, subject=subject, data=canonical(data))
+    made.digest = digest(canonical(made.content(data)))
+    return made

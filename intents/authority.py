@@ -5,7 +5,9 @@ from functools import lru_cache
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db.models import Q
+from django.db.models import Q, QuerySet
+
+from audit.queries import prepared
 
 from . import builtins
 from .engine.decide import Authority
@@ -22,7 +24,7 @@ Definition = dict[str, Any]
 
 
 def check_not_halted(agent: str) -> None:
-    if halt := Halt.objects.filter(agent__in=["", agent]).first():
+    for halt in _halts(agent):
         why = f": {halt.reason.rstrip('.')}" if halt.reason else ""
         raise Denied(Code.HALTED, f"An admin has halted {halt}{why}. Nothing runs until that is lifted.")
 
@@ -56,17 +58,14 @@ def intents_of(session: Session) -> list[Rules]:
 
 
 def authority_for(actor: User, intents: list[Rules]) -> Authority:
-    held = Permission.objects.filter(Q(user=actor) | Q(group__in=actor.groups.all()))
-    rows = held.values_list("name", "operations", "resources") if actor.is_active else ()
+    rows = _permissions(actor.pk) if actor.is_active else ()
     permits = [_permit(name, tuple(operations), tuple(resources)) for name, operations, resources in rows]
-    guardrails = Policy.objects.filter(type=Policy.Type.GUARDRAIL, current__isnull=False)
-    versions = guardrails.values_list("current__document", "current__number")
-    return Authority(permits, intents, [compile_version(*version) for version in versions])
+    return Authority(permits, intents, [compile_version(*version) for version in _guardrails()])
 
 
 def definition_of(name: str, resource: str | None) -> Definition:
     """For git's operations, the first segment of the resource picks the connection."""
-    if operation := Operation.objects.select_related("connection").filter(name=name).first():
+    for operation in _operation(name):
         return _definition(operation)
     repositories = {row.name: row for row in Connection.objects.filter(type=Connection.Type.GIT)}
     if name not in builtins.GIT or not repositories:
@@ -104,6 +103,29 @@ def _usable(operation: dict[str, Any], authority: Authority) -> bool:
 def _definition(operation: Operation) -> Definition:
     connection = operation.connection
     return {"operation": entry_of(operation), "connection": entry_of(connection) if connection else None}
+
+
+@prepared
+def _halts(agent: str) -> QuerySet[Halt]:
+    return Halt.objects.filter(Q(agent="") | Q(agent=agent))
+
+
+@prepared
+def _permissions(actor_id: int) -> QuerySet[Permission, tuple[str, list[str], list[str]]]:
+    groups = User.groups.through.objects.filter(user=actor_id).values("group")
+    held = Permission.objects.filter(Q(user=actor_id) | Q(group__in=groups))
+    return held.values_list("name", "operations", "resources")
+
+
+@prepared
+def _guardrails() -> QuerySet[Policy, tuple[Any, Any]]:
+    guardrails = Policy.objects.filter(type=Policy.Type.GUARDRAIL, current__isnull=False)
+    return guardrails.values_list("current__document", "current__number")
+
+
+@prepared
+def _operation(name: str) -> QuerySet[Operation]:
+    return Operation.objects.select_related("connection").filter(name=name)
 
 
 @lru_cache(maxsize=4096)

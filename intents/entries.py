@@ -1,6 +1,7 @@
 """A configuration row as plain data, and the one way to save or delete such a row."""
 
 import json
+from functools import cache
 from typing import Any
 
 from django.db import models, transaction
@@ -14,6 +15,7 @@ from .models import ListVersion, NamedList, Policy, PolicyVersion
 from .models.fields import Named
 
 
+@cache
 def fields_of(model: type[Named]) -> dict[str, "models.Field[Any, Any]"]:
     fields = [*model._meta.fields, *model._meta.many_to_many]
     return {

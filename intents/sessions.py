@@ -6,15 +6,18 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db import transaction
+from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from audit.canonical import canonical
 from audit.kinds import Kind
+from audit.queries import prepared
 from audit.record import SAYSO, record
 
 from .engine import schemas
 from .engine.reasons import quoted
+from .entries import fields_of
 from .models import Agent, AgentToken, Policy, Session
 from .problems import Problem
 from .signals import session_changed, session_closed, session_suspended, session_waits
@@ -25,13 +28,30 @@ State = Session.State
 def lock(session_id: UUID) -> Session:
     """Everything that changes a session or one of its actions takes this lock first."""
     # Two steps: a join in the locking query would give the other rows as they stood before the wait.
-    Session.objects.select_for_update().values_list("pk").get(pk=session_id)
+    if connection.features.has_select_for_update:  # on SQLite the transaction is the lock
+        _locked(session_id)
     return read(session_id)
 
 
 def read(session_id: UUID) -> Session:
+    for session in _with_its_authority(session_id):
+        return session
+    raise Session.DoesNotExist
+
+
+@prepared
+def _locked(pk: UUID) -> QuerySet[Session, tuple[UUID]]:
+    return Session.objects.select_for_update().filter(pk=pk).values_list("pk")
+
+
+@prepared
+def _with_its_authority(pk: UUID) -> QuerySet[Session]:
     related = ("actor", "token__agent", "version__policy__current")
-    return Session.objects.select_related(*related).get(pk=session_id)
+    # The editable form of the policy, beside its versions, would double the row.
+    policy = [f"version__policy__{name}" for name in fields_of(Policy) if name != "name"]
+    unread = ("actor__last_login", "actor__date_joined", "token__created_at", "token__last_used_at")
+    versions = ("version__created_at", "version__policy__current__created_at")
+    return Session.objects.select_related(*related).defer(*policy, *unread, *versions).filter(pk=pk)
 
 
 @transaction.atomic

@@ -3,14 +3,17 @@
 import re
 import secrets
 from datetime import datetime, timedelta
+from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare, salted_hmac
 
 from audit.canonical import digest
 from audit.kinds import Kind
+from audit.queries import prepared
 from audit.record import record
 
 from . import sessions
@@ -60,12 +63,17 @@ def session_token(session: Session) -> str:
 def find_session(secret: str) -> Session | None:
     """Finds a closed session too: its holder may still read outcomes and report a late result."""
     match = re.fullmatch(SESSION + "([0-9a-f]{32})[0-9a-f]{64}", secret)
-    session = Session.objects.select_related("token").filter(pk=match[1]).first() if match else None
-    if session is None or not constant_time_compare(session_token(session), secret):
-        return None
-    if session.token:
-        _touch(session.token)
-    return session
+    for session in _session(UUID(match[1])) if match else ():
+        if constant_time_compare(session_token(session), secret):
+            if session.token:
+                _touch(session.token)
+            return session
+    return None
+
+
+@prepared
+def _session(pk: UUID) -> QuerySet[Session]:
+    return Session.objects.select_related("token").filter(pk=pk)
 
 
 def _touch(token: AgentToken) -> None:

@@ -55,10 +55,11 @@ def unknown(needs: Needs, known: set[Word]) -> Iterator[str]:
 
 def broken(known: set[Word]) -> list[str]:
     """What would be wrong with the policies in force, if only these words were declared."""
-    policies = apps.get_model("intents", "Policy").objects.select_related("current").exclude(current=None)
+    policies = apps.get_model("intents", "Policy").objects.select_related("current")
     return [
         f"The {row.type} {row} {fault}."
         for row in policies
+        if row.current
         for fault in unknown(row.current.compiled.needs(), known)
     ]
 

@@ -9,7 +9,10 @@ from django.conf import settings
 from django.core import signals
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
+from django.core.handlers.exception import convert_exception_to_response
 from django.http import HttpResponse, HttpResponseBadRequest, HttpResponseBase
+from django.middleware.common import CommonMiddleware
+from django.middleware.security import SecurityMiddleware
 
 from actions import hints
 from actions.api.views import Unfinished
@@ -20,12 +23,10 @@ Reply = tuple[HttpResponseBase, bytes]
 draining = asyncio.Event()  # the server is about to stop, so no long-poll is held any longer
 
 
-class Handler(BaseHandler):
+class Handler:
     def __init__(self) -> None:
-        self.load_middleware()
-        # Two pools, so that neither a flood of agents nor a slow page keeps the other side out.
-        self.agents = ThreadPoolExecutor(settings.API_THREADS, "api")
-        self.people = ThreadPoolExecutor(settings.PAGE_THREADS, "pages")
+        # Two sides, so that neither a flood of agents nor a slow page keeps the other out.
+        self.agents, self.people = Agents(), People()
 
     async def __call__(self, scope: Scope, receive: Any, send: Any) -> None:
         body = bytearray()
@@ -70,8 +71,12 @@ class Handler(BaseHandler):
         return await self.respond({**scope, "held": True}, b"")
 
     async def respond(self, scope: Scope, body: bytes) -> Reply:
-        pool = self.agents if scope["path"].startswith(("/api/v1/action", "/api/v1/session")) else self.people
-        return await asyncio.get_running_loop().run_in_executor(pool, self.run, scope, body)
+        side = self.agents if scope["path"].startswith(("/api/v1/action", "/api/v1/session")) else self.people
+        return await asyncio.get_running_loop().run_in_executor(side.threads, side.run, scope, body)
+
+
+class Side(BaseHandler):
+    threads: ThreadPoolExecutor
 
     def run(self, scope: Scope, body: bytes) -> Reply:
         signals.request_started.send(type(self), scope=scope)
@@ -88,3 +93,21 @@ class Handler(BaseHandler):
             return response, response.content if isinstance(response, HttpResponse) else b"".join(response)
         finally:
             response.close()
+
+
+class People(Side):
+    def __init__(self) -> None:
+        self.threads = ThreadPoolExecutor(settings.PAGE_THREADS, "pages")
+        self.load_middleware()
+
+
+class Agents(Side):
+    """Their routes take a bearer token and give JSON, so they skip what pages and cookies need."""
+
+    def __init__(self) -> None:
+        self.threads = ThreadPoolExecutor(settings.API_THREADS, "api")
+        self._view_middleware = self._template_response_middleware = self._exception_middleware = ()
+        chain = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
+        for middleware in (CommonMiddleware, SecurityMiddleware):
+            chain = convert_exception_to_response(middleware(chain))
+        self._middleware_chain = chain

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import cache
 from typing import IO, Any
 
 from rest_framework import serializers
@@ -72,9 +73,15 @@ class Strict(serializers.Serializer[Any]):
 
     @classmethod
     def check(cls, data: Any) -> dict[str, Any]:
-        serializer = cls(data=data)
-        serializer.is_valid(raise_exception=True)
-        return dict(serializer.validated_data)
+        if data is None:
+            raise serializers.ValidationError({"non_field_errors": ["The body must be a JSON object."]})
+        return dict(cls.shared().run_validation(data))
+
+    @classmethod
+    @cache
+    def shared(cls) -> "Strict":
+        """Making one copies all of its fields. Checking with it changes nothing in it."""
+        return cls()
 
 
 class NewSession(Strict):

@@ -2,14 +2,14 @@
 
 from typing import cast
 
-from django.shortcuts import get_object_or_404
+from django.http import Http404
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from actions import claims, hints, submit, withdrawals
-from actions.models import Action
+from actions.models import Action, actions_named
 from actions.states import FINAL, State
 from intents import sessions, tokens
 from intents.models import AgentToken, Session
@@ -65,9 +65,10 @@ class InSession(APIView):
         return cast(Session, self.request.auth)
 
     def find(self, action_id: str) -> Action:
-        return get_object_or_404(
-            self.session.actions, agent=self.session.agent, actor=self.session.actor_id, action_id=action_id
-        )
+        for action in actions_named(self.session.agent, self.session.actor_id, action_id):
+            if action.session_id == self.session.pk:
+                return action
+        raise Http404
 
 
 class ThisSession(InSession):

@@ -1,7 +1,7 @@
 """CEL conditions. One that does not give true or false is an error, and never a guess."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
@@ -48,23 +48,25 @@ class ConditionError(Exception):
 
 
 class Expression:
+    gives = cel.Type.BOOL
+
     def __init__(self, source: str, environment: Any) -> None:
         self.source = source
         try:
             self._program = environment.compile(source)
         except RuntimeError as error:
             raise ValueError(str(error).removeprefix("INVALID_ARGUMENT: ")) from None
-        if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
+        if self._program.return_type() not in (self.gives, cel.Type.DYN):
             raise ValueError(f"{source!r} does not give true or false")
 
-    def holds(self, variables: Mapping[str, Any], functions: list[Any] | None = None) -> bool:
+    def holds(self, variables: Mapping[str, Any], functions: list[Any] | None = None) -> Any:
         try:
             answer = self._program.eval(data=variables, functions=functions or [])
         except RuntimeError as error:
             raise ConditionError(str(error)) from None
         # An error comes back as a value, and a truthy one.
-        if answer.type() == cel.Type.BOOL:
-            return bool(answer.value())
+        if answer.type() == self.gives:
+            return answer.value()
         if answer.type() == cel.Type.ERROR:
             raise ConditionError(answer.value().removeprefix("OUT_OF_RANGE: "))
         raise ConditionError("it is not true or false")
@@ -120,18 +122,33 @@ class Condition(Expression):
         context: Context,
         spends: Mapping[str, Fraction],
         trusted: Callable[[str, Id], bool],
-    ) -> bool:
+    ) -> Any:
         """`call` has a value for each of CALL."""
         counts = dict.fromkeys((call["operation"], *self.counted), 0) | dict(context.counts)
         variables = {**call, "session": {**call["session"], "counts": counts}}
-        variables |= {name: label in context.labels for name, label in self._labels.items()}
-        variables |= {name: context.lists[key] for name, key in self._lists.items() if key in context.lists}
+        for name, label in self._labels.items():
+            variables[name] = label in context.labels
+        for name, key in self._lists.items():
+            if key in context.lists:
+                variables[name] = context.lists[key]
         for name, total in self._totals.items():
             if total in context.totals:
                 variables[name] = float(context.totals[total] + spends.get(total.name, 0))
-        overloads = TRUSTED if self.needs.trusted else []
-        bound = [cel.Function("trusted", types, False, trusted, cel.Type.BOOL) for types in overloads]
+        if not self.needs.trusted:
+            return self.holds(variables)
+        bound = [cel.Function("trusted", types, False, trusted, cel.Type.BOOL) for types in TRUSTED]
         return self.holds(variables, bound)
+
+
+class Screen(Condition):
+    """Several conditions in one call into CEL. It gives how many are false before the first that is true."""
+
+    gives = cel.Type.INT
+    MOST = 17  # CEL nests 32 deep, and the conditions need some of that
+
+    def __init__(self, conditions: Sequence[Condition]) -> None:
+        chain = "".join(f"({each.source}\n) ? {place} : " for place, each in enumerate(conditions))
+        super().__init__(f"{chain}{len(conditions)}")
 
 
 @lru_cache(maxsize=256)

@@ -111,7 +111,7 @@ class _Judge:
         self.call = call
         self.authority = authority
         self.permits = [permit for permit in authority.permits if permit.covers(call.operation, call.tags)]
-        self.answers: dict[tuple[str, str], bool | ConditionError] = {}
+        self.answers: dict[tuple[str, str], int | ConditionError] = {}
 
     def findings(self, resource: str) -> Iterator[Finding]:
         call = self.call
@@ -128,7 +128,7 @@ class _Judge:
 
     def first_match(self, policy: Policy, entry: str, resource: str) -> Iterator[Finding]:
         place = policy.name, policy.version, entry
-        for number, rule in enumerate(policy.verdicts[entry], 1):
+        for number, rule in self.screened(policy, entry, resource):
             exact = rule.resources is None or rule.resources.match(resource)
             restricts = rule.verdict != Verdict.ALLOW
             if not (exact or (restricts and rule.resources and rule.resources.resemble(resource))):
@@ -154,7 +154,20 @@ class _Judge:
             )
             yield Finding(Verdict.DENY, Code.OUTSIDE_INTENT, message, *place)
 
-    def ask(self, condition: Condition, resource: str) -> bool | ConditionError:
+    def screened(self, policy: Policy, entry: str, resource: str) -> Iterator[tuple[int, Rule]]:
+        """The rules with their numbers, less those whose condition a screen has found false."""
+        rules, place = policy.verdicts[entry], 0
+        # With several resources, it is quicker to ask each condition once and keep its answer.
+        screens = policy.screens[entry] if len(self.call.resources) == 1 else {}
+        while place < len(rules):
+            false = self.ask(screens[place], resource) if place in screens else 0
+            if false and not isinstance(false, ConditionError):
+                place += false
+            else:
+                yield place + 1, rules[place]
+                place += 1
+
+    def ask(self, condition: Condition, resource: str) -> int | ConditionError:
         key = condition.source, resource if "resource" in condition.source else ""
         if key not in self.answers:
             call = self.call

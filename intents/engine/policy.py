@@ -1,13 +1,15 @@
 """Intents, guardrails and permissions as frozen values, and how they are read from plain data."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
-from .conditions import Condition
+from .conditions import Condition, Screen
 from .context import Needs
 from .globs import Globs
 
@@ -93,8 +95,26 @@ class Policy:
 
     def needs(self, keys: Iterable[str] | None = None) -> Needs:
         """What the conditions of these entries, or of all, read from the context."""
-        rules = (rule for key in (self.verdicts if keys is None else keys) for rule in self.verdicts[key])
-        return Needs.of(rule.when.needs for rule in rules if rule.when)
+        return Needs.of(self._needs[key] for key in (self.verdicts if keys is None else keys))
+
+    @cached_property
+    def _needs(self) -> dict[str, Needs]:
+        return {key: Needs.of(r.when.needs for r in rules if r.when) for key, rules in self.verdicts.items()}
+
+    @cached_property
+    def screens(self) -> dict[str, dict[int, Screen]]:
+        """For each entry, by the place of their first rule."""
+        return {key: dict(_screens(rules)) for key, rules in self.verdicts.items()}
+
+
+def _screens(rules: Sequence[Rule]) -> Iterator[tuple[int, Screen]]:
+    for start in range(0, len(rules), Screen.MOST):
+        whens = (rule.when for rule in rules[start : start + Screen.MOST])
+        # One that names a count adds a zero to `session.counts`, which the others must not see.
+        run = list(filter(None, takewhile(lambda when: when and not when.counted, whens)))
+        if len(run) > 2:
+            with suppress(ValueError):  # together they are too long or too deep, so each is asked by itself
+                yield start, Screen(run)
 
 
 @dataclass(frozen=True)
