@@ -7,12 +7,13 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 CLIENT := $(wildcard client/pyproject.toml)
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make pins"
 
-.PHONY: help demo test test-postgres faults agentdojo lint install runtimes pins
+.PHONY: help demo test test-postgres bench faults agentdojo lint install runtimes pins
 
 help:
 	@echo "make demo           run the demo (ARGS='--port 8123')"
 	@echo "make test           run the tests (ARGS='-k expiry')"
 	@echo "make test-postgres  run them on a throwaway PostgreSQL and Redis"
+	@echo "make bench          measure speed (ARGS='--only verdicts --scale 0.2')"
 	@echo "make faults         run the long fault run (ARGS='--actions 1000 --faults 14')"
 	@echo "make agentdojo      replay AgentDojo's attacks through a real server"
 	@echo "make lint           check style, types, imports and migrations"
@@ -28,6 +29,9 @@ test: install
 
 test-postgres:
 	SAYSO_TEST_STACK=postgres $(MAKE) test ARGS='-m "not any_stack" $(ARGS)'
+
+bench: install .runtimes/omnigent.installed
+	@$(BIN)/python -m benchmarks.speed $(ARGS)
 
 faults: install
 	$(BIN)/python -m benchmarks.faults $(ARGS)

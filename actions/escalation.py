@@ -8,7 +8,7 @@ from django.utils import timezone
 from audit.kinds import Kind
 from audit.record import SAYSO
 
-from .models import Action, Audience
+from .models import Action
 from .signals import action_waits
 from .states import State
 from .transitions import announce, audit, expire_if_due, locked
@@ -28,8 +28,7 @@ def escalate(action: Action) -> None:
         action.review_specs = [astuple(review) for review in action.as_escalated(action.reviews)]
         action.save(update_fields=["escalated_at", "updated_at", "review_specs"])
         groups = {group for review in action.reviews for group in review.stand_ins}
-        new = groups - set(action.audience.values_list("group", flat=True))
-        Audience.objects.bulk_create(Audience(action=action, group=group) for group in new)
+        action.show_to(groups)
         audit(action, Kind.ACTION_ESCALATED, SAYSO, groups=sorted(groups))
         action_waits.send(Action, action=action)
         announce(action)

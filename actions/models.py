@@ -26,14 +26,16 @@ FIXED = {
     *("connection", "replaces", "envelope_text", "definition_text", "sent_digest", "digest", "created_at"),
 }
 
+HAS_CARD = ~models.Q(review_specs=[])
+
 
 class Action(models.Model):
     """`transitions.move` alone writes the state."""
 
     uuid = models.UUIDField(default=uuid4, unique=True)  # the card's id, and the Idempotency-Key
-    session = models.ForeignKey(Session, models.PROTECT, related_name="actions")
+    session = models.ForeignKey(Session, models.PROTECT, related_name="actions", db_index=False)
     agent = models.CharField(max_length=128)
-    actor = models.ForeignKey(User, models.PROTECT, related_name="+")
+    actor = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
     action_id = models.CharField(max_length=128)
     operation = models.CharField(max_length=200)
     resource = models.TextField(blank=True)
@@ -82,8 +84,12 @@ class Action(models.Model):
         constraints = [models.UniqueConstraint(fields=["agent", "actor", "action_id"], name="one_action_id")]
         indexes = [
             models.Index(fields=["due_at"], condition=models.Q(due_at__isnull=False), name="action_due"),
+            models.Index(fields=["session", "id"]),
+            models.Index(fields=["actor", "id"]),
             models.Index(fields=["session", "state"]),
             models.Index(fields=["state", "updated_at"]),
+            models.Index(fields=["state", "updated_at"], condition=HAS_CARD, name="action_cards"),
+            models.Index(fields=["id"], condition=models.Q(reason_code="settled"), name="action_settled"),
             models.Index(fields=["finished_at"], condition=models.Q(pruned_at=None), name="action_unpruned"),
             models.Index(
                 fields=["actor", "started_at"], condition=models.Q(spends__isnull=False), name="action_spends"
@@ -99,6 +105,10 @@ class Action(models.Model):
             update(self, (field.name for field in self._meta.concrete_fields if field.name not in FIXED))
         else:
             self.pk, self._state.adding = insert(self), False
+
+    def show_to(self, groups: Iterable[str]) -> None:
+        rows = (Audience(action=self, session_id=self.session_id, group=group) for group in groups)
+        Audience.objects.bulk_create(rows, ignore_conflicts=True)
 
     @cached_property
     def envelope(self) -> dict[str, Any]:
@@ -169,10 +179,15 @@ def actions_numbered(pk: int) -> QuerySet[Action]:
 
 
 class Audience(models.Model):
-    """A group that is asked about an action. It makes a person's cards one indexed query."""
+    """A group that is asked about an action, or about the one that it replaces, and so may see it."""
 
     action = models.ForeignKey(Action, models.CASCADE, related_name="audience")
-    group = models.CharField(max_length=150, db_index=True)
+    session = models.ForeignKey(Session, models.CASCADE, related_name="+", db_index=False)
+    group = models.CharField(max_length=150)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["group", "action"], name="one_audience_each")]
+        indexes = [models.Index(fields=["session", "group"])]
 
     def __str__(self) -> str:
         return self.group

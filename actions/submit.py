@@ -60,7 +60,9 @@ def replace(old: Action, sent: dict[str, Any], who: str) -> Action:
     """Puts a new action in the place of a locked one."""
     draft = _draft(sent)
     draft.action.replaces = old
-    return _create(old.session, sent, draft, who)
+    new = _create(old.session, sent, draft, who)
+    new.show_to(old.audience.values_list("group", flat=True))
+    return new
 
 
 def _draft(sent: dict[str, Any]) -> Draft:

@@ -22,7 +22,7 @@ from intents.engine.policy import Review
 from intents.engine.reasons import Code, Reason
 
 from . import budgets, context
-from .models import Action, Audience, actions_numbered
+from .models import Action, actions_numbered
 from .signals import action_changed, action_waits
 from .states import COUNTED, FINAL, STOPPED, TRANSITIONS, UNSTARTED, State
 
@@ -83,8 +83,7 @@ def address(action: Action, reviews: Iterable[Review]) -> None:
     """Says whose inbox a stored action belongs in."""
     action.review_specs = [astuple(review) for review in reviews]
     action.save(update_fields=["review_specs"])
-    groups = {group for review in action.reviews for group in review.groups}
-    Audience.objects.bulk_create(Audience(action=action, group=group) for group in groups)
+    action.show_to(group for review in action.reviews for group in review.groups)
 
 
 def audit(action: Action, kind: Kind, who: str, **data: Any) -> None:

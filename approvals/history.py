@@ -24,13 +24,15 @@ def touching(text: str) -> Q:
 class Paged(forms.Form):
     before = forms.IntegerField(required=False, min_value=0, max_value=2**63 - 1, widget=forms.HiddenInput)
 
-    def page(self, actions: QuerySet[Action]) -> tuple[list[Action], int | None]:
-        """The newest actions that match, and where the next page starts."""
+    def page(self, *strands: QuerySet[Action]) -> tuple[list[Action], int | None]:
+        """The newest actions that match, and where the next page starts. Each strand is newest first."""
         if not self.is_valid():
             return [], None
-        actions = visibility.slim(actions).filter(*self.conditions()).prefetch_related("decisions__person")
-        found = list(actions.order_by("-pk")[: PAGE + 1])
-        return found[:PAGE], found[PAGE - 1].pk if len(found) > PAGE else None
+        heads = (each.filter(*self.conditions()).values_list("pk", flat=True)[: PAGE + 1] for each in strands)
+        found = sorted({pk for head in heads for pk in head}, reverse=True)
+        rows = Action.objects.filter(pk__in=found[:PAGE]).select_related("actor", "session").order_by("-pk")
+        rows = visibility.slim(rows).prefetch_related("decisions__person")
+        return list(rows), found[PAGE - 1] if len(found) > PAGE else None
 
     def conditions(self) -> list[Q]:
         return [Q(pk__lt=before)] if (before := self.cleaned_data["before"]) else []

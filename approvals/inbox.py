@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
-from actions.models import Action, Decision
+from actions.models import HAS_CARD, Action, Decision
 from actions.states import FINAL, State
 from intents import reviewers
 from intents.engine.policy import Review
@@ -33,9 +33,9 @@ class Entry:
 
 def waiting_for(person: User, search: str = "") -> list[Entry]:
     now = timezone.now()
-    undecided = Q(state=State.VALIDATED, expires_at__gt=now)
-    voted = Decision.objects.filter(person=person, action__state=State.VALIDATED).values("action")
-    actions = visibility.actions_for(person).filter(undecided | Q(state=State.UNKNOWN)).exclude(pk__in=voted)
+    voted = Decision.objects.filter(person=person, action=OuterRef("pk"))
+    undecided = Q(~Exists(voted), state=State.VALIDATED, expires_at__gt=now)
+    actions = visibility.actions_for(person).filter(undecided | Q(state=State.UNKNOWN))
     pending = Session.objects.filter(actor=person, state=Session.State.PENDING)
     sessions = (pending | visibility.suspended_for(person)).filter(expires_at__gt=now)
     for word in search.split():
@@ -56,7 +56,7 @@ def waiting_for(person: User, search: str = "") -> list[Entry]:
 
 def others_for(person: User, waiting: list[Entry]) -> tuple[list[Action], list[Action]]:
     """The newest cards that need nothing from this person: those under way, and those lately settled."""
-    cards = visibility.actions_for(person).exclude(review_specs=[]).order_by("-updated_at")
+    cards = visibility.actions_for(person).filter(HAS_CARD).order_by("-updated_at")
     mine = {entry.id for entry in waiting}
     unfinished = cards.filter(state__in=set(State) - FINAL).values_list("uuid", flat=True)
     running = [card_id for card_id in unfinished[: len(mine) + PAGE] if card_id not in mine][:PAGE]

@@ -7,7 +7,7 @@ from uuid import UUID
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.core.exceptions import BadRequest
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
@@ -33,7 +33,8 @@ def _person(request: HttpRequest) -> User:
 
 
 def _grants_for(person: User) -> QuerySet[Grant]:
-    found = Grant.objects.filter(origin__in=visibility.actions_for(person)).select_related("origin")
+    visible = Exists(visibility.actions_for(person).filter(pk=OuterRef("origin")))
+    found = Grant.objects.filter(visible).select_related("origin")
     return found.defer(*(f"origin__{name}" for name in visibility.BULK))
 
 
@@ -125,7 +126,7 @@ def revoke_grant(request: HttpRequest, id: UUID) -> HttpResponse:
 @login_required
 def history(request: HttpRequest) -> HttpResponse:
     person, form = _person(request), Search(request.GET)
-    actions, older = form.page(visibility.actions_for(person))
+    actions, older = form.page(*visibility.strands_for(person))
     live = visibility.sessions_for(person).filter(state__in=Session.LIVE).defer("params_text")
     context = {"form": form, "actions": actions, "older": older, "live": live.order_by("-created_at")[:20]}
     return render(request, "approvals/history.html", context)
@@ -137,7 +138,7 @@ def history(request: HttpRequest) -> HttpResponse:
 def timeline(request: HttpRequest, id: UUID) -> HttpResponse:
     person = _person(request)
     session = get_object_or_404(visibility.sessions_for(person), pk=id)
-    actions, older = Paged(request.GET).page(session.actions.select_related("actor", "session"))
+    actions, older = Paged(request.GET).page(session.actions.order_by("-pk"))
     # As on a card, a reviewer gets the outline of the session's other actions, and no way into them.
     visible = visibility.actions_for(person).filter(pk__in=[action.pk for action in actions])
     context = {

@@ -22,11 +22,22 @@ def actions_for(person: User) -> QuerySet[Action]:
     actions = Action.objects.select_related("actor", "session__version")
     if person.has_perm(AUDITOR):
         return actions
-    asked = _asked(person).values("action")
-    mine = Q(actor=person) | Q(pk__in=asked) | Q(replaces__in=asked)
-    if person.has_perm(SETTLER):
-        mine |= Q(state=State.UNKNOWN) | Q(reason_code=Code.SETTLED)
-    return actions.filter(mine)
+    asked = Exists(_asked(person).filter(action=OuterRef("pk")))
+    return actions.filter(Q(asked, *_unasked(person), _connector=Q.OR))
+
+
+def strands_for(person: User) -> list[QuerySet[Action]]:
+    """`actions_for` in overlapping parts, each newest first by an index.
+
+    As one query, a page for someone who may see little would read past everyone else's history.
+    """
+    if person.has_perm(AUDITOR):
+        return [Action.objects.order_by("-pk")]
+    groups = person.groups.values_list("name", flat=True)
+    return [
+        *(Action.objects.filter(audience__group=group).order_by("-audience__action_id") for group in groups),
+        *(Action.objects.filter(each).order_by("-pk") for each in _unasked(person)),
+    ]
 
 
 def slim(actions: QuerySet[Action]) -> QuerySet[Action]:
@@ -37,12 +48,12 @@ def sessions_for(person: User) -> QuerySet[Session]:
     sessions = Session.objects.select_related("actor", "version")
     if person.has_perm(AUDITOR):
         return sessions
-    return sessions.filter(Q(actor=person) | Q(pk__in=_asked(person).values("action__session")))
+    return sessions.filter(Q(actor=person) | Exists(_asked(person).filter(session=OuterRef("pk"))))
 
 
 def suspended_for(person: User) -> QuerySet[Session]:
     """The suspended sessions that are put to this person."""
-    asked = _asked(person).filter(action__session=OuterRef("pk"))
+    asked = _asked(person).filter(session=OuterRef("pk"))
     return Session.objects.filter(Q(actor=person) | Exists(asked), state=Session.State.SUSPENDED)
 
 
@@ -51,7 +62,7 @@ def may_end(session: Session, person: User) -> bool:
     return (
         session.actor_id == person.pk
         or person.has_perm("intents.change_session")
-        or _asked(person).filter(action__session=session).exists()
+        or _asked(person).filter(session=session).exists()
     )
 
 
@@ -67,6 +78,12 @@ def find(person: User, card_id: UUID) -> Action | Session:
     if found is None:
         raise Http404
     return found
+
+
+def _unasked(person: User) -> list[Q]:
+    """What they may see even if none of their groups was asked."""
+    doubts = [Q(state=State.UNKNOWN), Q(reason_code=Code.SETTLED)] if person.has_perm(SETTLER) else []
+    return [Q(actor=person), *doubts]
 
 
 def _asked(person: User) -> QuerySet[Audience]:

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
+from time import monotonic
 from typing import Any
 
 from channels.db import database_sync_to_async
@@ -25,7 +26,9 @@ from .feed import Feed, Subject
 log = logging.getLogger(__name__)
 
 GROUP = "approvals"
-PAUSE = 0.25  # seconds between two messages, so that a burst of hints costs one look
+# A socket rests this many times as long as its look took, queueing included. So a quiet server tells at once,
+# and on a busy one a burst of hints costs one look and the sockets leave time for the agents.
+REST = 2
 SIGNED_OUT, TRY_AGAIN = 4401, 4503
 # Every socket shares these, and holds a thread and its connection only while it looks.
 THREADS = ThreadPoolExecutor(2, "sockets")
@@ -71,13 +74,16 @@ async def _tell(send: Any, login: str | None, feed: Feed, admits: Admits) -> Non
     look = database_sync_to_async(_look, thread_sensitive=False, executor=THREADS)
     code = SIGNED_OUT
     try:
+        began = monotonic()
         if message := await look(login, feed, admits):
             await send({"type": "websocket.accept"})
             async with hints.subscription(GROUP) as sleep:
                 while message:
                     await send({"type": "websocket.send", "text": message})
-                    await asyncio.sleep(PAUSE)
-                    await sleep(settings.RESYNC_INTERVAL)
+                    rest = min(REST * (monotonic() - began), settings.RESYNC_INTERVAL)
+                    await asyncio.sleep(rest)
+                    await sleep(settings.RESYNC_INTERVAL - rest)
+                    began = monotonic()
                     message = await look(login, feed, admits)
     except Error as error:
         log.warning("An inbox was disconnected, since the database failed: %s", type(error).__name__)

@@ -35,6 +35,6 @@ def session_waits(session: Session, **_: object) -> None:
 
 
 def session_suspended(session: Session, **_: object) -> None:
-    groups = set(Audience.objects.filter(action__session=session).values_list("group", flat=True).distinct())
+    groups = set(Audience.objects.filter(session=session).values_list("group", flat=True).distinct())
     title, actor = f"Session suspended: {session}", [session.actor.username]
     notify(title, session.review_url, groups=groups, users=actor, admins=True, until=session.expires_at)

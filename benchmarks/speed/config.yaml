@@ -32,7 +32,7 @@ policies:
         - {when: "args.amount <= 100", verdict: ALLOW}
         - {verdict: DENY}
       refund: ASK
-      remind: ALLOW
+      remind: [{resources: [payees/acme], verdict: ALLOW}]
   - name: embargo
     type: guardrail
     verdicts:

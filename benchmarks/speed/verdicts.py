@@ -1,7 +1,7 @@
 """Submit to stored verdict, in one process on SQLite, beside Omnigent and the floor.
 
-Every party gets an ALLOW and a DENY in turn, from one client for the delay and from 16 for the rate. Each client has a
-session of its own. The parties take turns, and each figure is the median of all turns.
+Every party gets an ALLOW and a DENY in turn, from one client for the delay and from 16 for the rate. Each
+client has a session of its own. The parties take turns, and each figure is the median of all turns.
 """
 
 from collections.abc import Callable, Iterator

@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from statistics import median, quantiles
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 Step = Callable[[], object]  # makes a request and checks its reply
+Name = TypeVar("Name")
 
 
 class WrongReply(Exception):
@@ -44,9 +45,9 @@ class Client:
         return self.receive(status)
 
 
-def delays(steps: Mapping[str, Step], rounds: int, each: int) -> dict[str, float]:
+def delays(steps: Mapping[Name, Step], rounds: int, each: int) -> dict[Name, float]:
     """Median milliseconds. The steps take turns, so that a slow moment falls on all of them."""
-    taken: dict[str, list[float]] = {name: [] for name in steps}
+    taken: dict[Name, list[float]] = {name: [] for name in steps}
     for _ in range(1 + rounds):
         for name, step in steps.items():
             for _ in range(each):

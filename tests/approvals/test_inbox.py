@@ -130,7 +130,9 @@ def test_a_thousand_cards_take_about_as_many_queries_as_thirty(gateway):
         made = Action.objects.bulk_create(
             Action(**row | {"uuid": each, "action_id": each.hex}) for each in ids
         )
-        Audience.objects.bulk_create(Audience(action=action, group="leads") for action in made)
+        Audience.objects.bulk_create(
+            Audience(action=action, session_id=action.session_id, group="leads") for action in made
+        )
         with CaptureQueriesContext(connection) as queries:
             page, listed, _ = (client.get(path) for path in ("/", "/api/v1/approvals", "/history"))
         assert f"({total}) Inbox" in page.text

@@ -1,0 +1,74 @@
+"""A crowd on one process and SQLite: every agent waits on a card, and every socket shows all of those cards.
+
+After half a minute of that, each card is approved and its agent must get the result.
+"""
+
+import asyncio
+import json
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from websockets.asyncio.client import connect
+
+from .install import Install, decide
+from .table import Row
+from .wire import delays, expect
+
+
+def measure(scale: float) -> Iterator[Row]:
+    with Install() as sayso:
+        yield from asyncio.run(crowd(sayso.serve(), round(1000 * scale), round(200 * scale), 30 * scale))
+
+
+async def crowd(sayso: Install, waiting: int, sockets: int, seconds: float) -> list[Row]:
+    process = Path(f"/proc/{sayso.webs[0].process.pid}")
+    ben, url = sayso.person("ben"), sayso.urls[0]
+    agents = [sayso.session() for _ in range(waiting)]
+    actions = [agent.submit("refund", "validated") for agent in agents]
+    for agent, action in zip(agents, actions, strict=True):
+        agent.wait_for(action)
+    joined, silences, threads, connections = asyncio.Semaphore(0), [], [], []
+
+    async def watch() -> None:
+        address, cookie = f"ws{url.removeprefix('http')}/ws/approvals/", {"Cookie": ben.headers["Cookie"]}
+        async with connect(address, origin=url, additional_headers=cookie, max_size=None) as socket:
+            expect(left := json.loads(await socket.recv())["waiting"], waiting)
+            joined.release()
+            while left:
+                began = time.monotonic()
+                left = json.loads(await socket.recv())["waiting"]
+                silences.append(time.monotonic() - began)
+                threads.append(status(process, "Threads"))
+
+    def work() -> float:
+        other = sayso.session()
+        time.sleep(seconds)
+        delay = delays({"submit": lambda: other.submit("erase", "denied")}, 1, 50)["submit"]
+        for agent, action in zip(agents, actions, strict=True):
+            decide(ben, action)
+            agent.take_result()
+        # Each open SQLite connection has a handle of its own on the write-ahead log.
+        connections.extend(
+            each for each in (process / "fd").iterdir() if each.resolve().name.endswith("-wal")
+        )
+        return delay
+
+    async with asyncio.TaskGroup() as tasks:
+        for _ in range(sockets):
+            tasks.create_task(watch())
+            await joined.acquire()
+        delay = await asyncio.to_thread(work)
+    expect(len(sayso.target.received), waiting)
+    megabytes = status(process, "VmHWM") / 1000
+    result = f"no error, {megabytes:.0f} MB, {max(threads)} threads, {len(connections)} database connections"
+    meanwhile = f"a verdict takes {delay:.0f} ms, and a socket hears at least every {max(silences):.0f} s"
+    return [
+        Row(f"{waiting:,} waiting agents and {sockets} sockets", result, "under 400 MB", megabytes < 400),
+        Row("Meanwhile", meanwhile),
+    ]
+
+
+def status(process: Path, name: str) -> int:
+    return int(re.findall(rf"{name}:\s*(\d+)", (process / "status").read_text())[0])
