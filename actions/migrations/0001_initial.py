@@ -11,66 +11,11 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ("auth", "0012_alter_user_first_name_max_length"),
+        ("intents", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
-        migrations.CreateModel(
-            name="Audience",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("group", models.CharField(max_length=150)),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Decision",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "choice",
-                    models.CharField(
-                        choices=[("approve", "Approve"), ("reject", "Reject"), ("settle", "Settle")],
-                        max_length=8,
-                    ),
-                ),
-                ("digest", models.CharField(max_length=64)),
-                ("comment", models.TextField(blank=True)),
-                ("terms_text", models.TextField(blank=True)),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Grant",
-            fields=[
-                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
-                ("terms_text", models.TextField()),
-                ("left", models.PositiveIntegerField()),
-                ("expires_at", models.DateTimeField()),
-                ("revoked_by", models.CharField(blank=True, max_length=200)),
-            ],
-        ),
-        migrations.CreateModel(
-            name="RejectedResource",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("key", models.CharField(max_length=64)),
-            ],
-        ),
         migrations.CreateModel(
             name="Tally",
             fields=[
@@ -86,19 +31,6 @@ class Migration(migrations.Migration):
                 ),
                 ("waiting", models.JSONField(default=dict)),
                 ("windows", models.JSONField(default=dict)),
-            ],
-        ),
-        migrations.CreateModel(
-            name="TrustedId",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("digest", models.CharField(max_length=64)),
-                ("created_at", models.DateTimeField()),
             ],
         ),
         migrations.CreateModel(
@@ -181,9 +113,239 @@ class Migration(migrations.Migration):
                         to="actions.action",
                     ),
                 ),
+                (
+                    "session",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="actions",
+                        to="intents.session",
+                    ),
+                ),
             ],
             options={
                 "permissions": [("settle_action", "Can settle any unknown outcome")],
             },
+        ),
+        migrations.CreateModel(
+            name="Grant",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("terms_text", models.TextField()),
+                ("left", models.PositiveIntegerField()),
+                ("expires_at", models.DateTimeField()),
+                ("revoked_by", models.CharField(blank=True, max_length=200)),
+                (
+                    "origin",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="given", to="actions.action"
+                    ),
+                ),
+                (
+                    "session",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="grants",
+                        to="intents.session",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="action",
+            name="grant",
+            field=models.ForeignKey(
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="actions.grant",
+            ),
+        ),
+        migrations.CreateModel(
+            name="RejectedResource",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=64)),
+                (
+                    "action",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="actions.action"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="TrustedId",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.CharField(max_length=64)),
+                ("created_at", models.DateTimeField()),
+                (
+                    "action",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="actions.action"
+                    ),
+                ),
+                (
+                    "session",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="intents.session",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Audience",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("group", models.CharField(max_length=150)),
+                (
+                    "action",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="audience",
+                        to="actions.action",
+                    ),
+                ),
+                (
+                    "session",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="intents.session",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["session", "group"], name="actions_aud_session_a67943_idx")],
+                "constraints": [
+                    models.UniqueConstraint(fields=("group", "action"), name="one_audience_each")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Decision",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "choice",
+                    models.CharField(
+                        choices=[("approve", "Approve"), ("reject", "Reject"), ("settle", "Settle")],
+                        max_length=8,
+                    ),
+                ),
+                ("digest", models.CharField(max_length=64)),
+                ("comment", models.TextField(blank=True)),
+                ("terms_text", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "action",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="decisions",
+                        to="actions.action",
+                    ),
+                ),
+                (
+                    "person",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("action", "person", "choice"), name="one_vote_each")
+                ],
+            },
+        ),
+        migrations.AddIndex(
+            model_name="action",
+            index=models.Index(
+                condition=models.Q(("due_at__isnull", False)), fields=["due_at"], name="action_due"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="action",
+            index=models.Index(fields=["session", "id"], name="actions_act_session_40c49f_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="action",
+            index=models.Index(fields=["actor", "id"], name="actions_act_actor_i_93f19d_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="action",
+            index=models.Index(fields=["session", "state"], name="actions_act_session_04311d_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="action",
+            index=models.Index(fields=["state", "updated_at"], name="actions_act_state_32761d_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="action",
+            index=models.Index(
+                condition=models.Q(("review_specs", []), _negated=True),
+                fields=["state", "updated_at"],
+                name="action_cards",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="action",
+            index=models.Index(
+                condition=models.Q(("reason_code", "settled")), fields=["id"], name="action_settled"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="action",
+            index=models.Index(
+                condition=models.Q(("pruned_at", None)), fields=["finished_at"], name="action_unpruned"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="action",
+            index=models.Index(
+                condition=models.Q(("spends__isnull", False)),
+                fields=["actor", "started_at"],
+                name="action_spends",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="action",
+            constraint=models.UniqueConstraint(fields=("agent", "actor", "action_id"), name="one_action_id"),
+        ),
+        migrations.AddIndex(
+            model_name="rejectedresource",
+            index=models.Index(fields=["key", "-action"], name="rejected_resource"),
+        ),
+        migrations.AddConstraint(
+            model_name="trustedid",
+            constraint=models.UniqueConstraint(fields=("session", "digest"), name="one_trusted_id"),
         ),
     ]
