@@ -4,8 +4,8 @@ import json
 import sqlite3
 import sys
 from datetime import UTC, datetime, timedelta
-from typing import Any
-from uuid import UUID, uuid4
+from functools import cache
+from uuid import uuid4
 
 import django
 from django.conf import settings
@@ -14,51 +14,61 @@ from django.db import connection
 from audit.canonical import canonical, digest
 
 GAP = timedelta(seconds=2)  # between actions, up to now
-TABLES = ("intents_session", "actions_action", "actions_audience", "actions_decision", "audit_event")
 
 
 def fill(total: int) -> None:
+    from actions.models import Action
     from audit import chain
     from audit.models import Event
 
     chain.seal(wait=True)
-    link = chain.head()
+    link, actions = chain.head(), list(Action.objects.prefetch_related("audience", "decisions"))
+    stories = [
+        [
+            (
+                event.pk,
+                canonical({**event.content(json.loads(event.data)), "at": "$AT", "subject": "$SUBJECT"}),
+            )
+            for event in Event.objects.filter(subject=action.subject).order_by("pk")
+        ]
+        for action in actions
+    ]
+    related = [
+        [(row._meta.db_table, row.pk) for row in (*action.audience.all(), *action.decisions.all())]
+        for action in actions
+    ]
     connection.close()
     database = sqlite3.connect(settings.DATABASES["default"]["NAME"])
-    database.row_factory = sqlite3.Row
     database.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA cache_size=-1000000")
-    [session], actions, audience, votes, events = (
-        [dict(row) for row in database.execute(f"SELECT * FROM {table}")]  # noqa: S608
-        for table in TABLES
-    )
+
+    @cache
+    def statement(table: str, changed: tuple[str, ...]) -> str:
+        def value(name: str) -> str:
+            if name in changed:
+                return f":{name}"
+            return (
+                "NULL" if name == "id" else f"iif({name}, :at, NULL)" if name.endswith("_at") else f'"{name}"'
+            )
+
+        columns = (column[1] for column in database.execute(f"PRAGMA table_info({table})"))
+        return f"INSERT INTO {table} SELECT {', '.join(map(value, columns))} FROM {table} WHERE id = :source"  # noqa: S608
+
+    def copy(table: str, source: object, **changes: object) -> int | None:
+        values = {"source": source, **changes}
+        return database.execute(statement(table, tuple(changes)), values).lastrowid
+
     now = datetime.now(UTC)
-
-    def copy(table: str, row: dict[str, Any], at: datetime, **changes: object) -> int | None:
-        stamp = f"{at:%F %T.%f}"
-        row = row | {name: stamp for name, old in row.items() if old and name.endswith("_at")}
-        row |= {"id": None, **({"at": stamp} if "at" in row else {}), **changes}
-        columns, slots = '", "'.join(row), ", ".join("?" * len(row))
-        sql = f'INSERT INTO {table} ("{columns}") VALUES ({slots})'  # noqa: S608
-        return database.execute(sql, list(row.values())).lastrowid
-
-    stories = [
-        [(row, json.loads(row["data"])) for row in events if row["subject"] == f"action:{UUID(each['uuid'])}"]
-        for each in actions
-    ]
     for number in range(len(actions), total):
-        at, place, uuid = now - (total - number) * GAP, number % len(actions), uuid4()
+        at, place, uuid = f"{now - (total - number) * GAP:%F %T.%f}", number % len(actions), uuid4()
+        action, subject, stamp = actions[place], f"action:{uuid}", f"{at.replace(' ', 'T')}Z"
         if place == 0:
-            copy("intents_session", session, at, id=(session_id := uuid4().hex))
-        action = actions[place]
-        pk = copy("actions_action", action, at, session_id=session_id, uuid=uuid.hex, action_id=uuid.hex)
-        for row in (row for row in audience if row["action_id"] == action["id"]):
-            copy("actions_audience", row, at, action_id=pk, session_id=session_id)
-        for row in (row for row in votes if row["action_id"] == action["id"]):
-            copy("actions_decision", row, at, action_id=pk)
-        for row, data in stories[place]:
-            event = Event(at=at, kind=row["kind"], who=row["who"], subject=f"action:{uuid}")
-            link = link.then(sealed := digest(canonical(event.content(data))))
-            copy("audit_event", row, at, subject=event.subject, digest=sealed, **link._asdict())
+            copy("intents_session", action.session_id.hex, at=at, id=(session := uuid4().hex))
+        pk = copy("actions_action", action.pk, at=at, session_id=session, uuid=uuid.hex, action_id=uuid.hex)
+        for table, row in related[place]:
+            copy(table, row, at=at, action_id=pk, session_id=session)
+        for row, text in stories[place]:
+            link = link.then(sealed := digest(text.replace("$AT", stamp).replace("$SUBJECT", subject)))
+            copy("audit_event", row, at=at, subject=subject, digest=sealed, **link._asdict())
     database.commit()
     database.close()
 

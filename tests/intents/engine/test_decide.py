@@ -208,6 +208,23 @@ def test_several_resources_get_the_strictest_of_their_verdicts(policy, call):
     assert rule_on(policy, **call).verdict == max(alone, key=STRICTNESS)
 
 
+WHENS = ["args.n == 1", "args.n > 5 // large", "args.gone", "args.n", "size(session.counts) > 1", "false"]
+WHENS += ["session.counts.other > 0", "session.labels.private", "resource == 'a/c'", None]
+RULE = st.fixed_dictionaries(
+    {"when": st.sampled_from(["false"] * 9 + WHENS), "verdict": st.sampled_from(["ALLOW", "ASK", "DENY"])},
+    optional={"resources": st.sampled_from(["a/*", "A/*", "b/*"])},
+).map(lambda rule: {key: value for key, value in rule.items() if value})
+
+
+@given(st.lists(RULE, max_size=40), st.integers(0, 6))
+def test_asking_several_conditions_at_once_changes_no_finding(rules, n):
+    verdicts = {"send": [{"when": "args.n < 0", "verdict": "DENY"}] * 3 + rules}
+    screened, plain = intent(verdicts), intent(verdicts)
+    plain.screens["send"].clear()
+    assert screened.screens["send"]
+    assert rule_on(screened, args={"n": n}) == rule_on(plain, args={"n": n})
+
+
 def test_a_rule_that_would_copy_long_arguments_for_each_of_many_resources_denies():
     rules = [{"when": "resource != '' && args.n < 5", "verdict": "ALLOW"}]
     policy = read_policy({"name": "i", "type": "intent", "verdicts": {"op": rules}}, 1)

@@ -14,14 +14,13 @@ def lines_about(server, action):
     return [json.loads(line) for line in server.log.split("\n") if action["actionId"] in line]
 
 
-def test_each_transition_is_a_json_line_with_the_actions_id_and_no_argument(gateway, server):
+def test_each_stored_state_is_a_json_line_with_the_actions_id_and_no_argument(gateway, server):
     action = gateway.session().submit("set_price", {"item": "hush-item", "price": 4})
     gateway.person("ben").reject(action, comment="hush-comment")
-    lines = eventually(lambda: len(found := lines_about(server, action)) == 3 and found)
-    assert {line["to"]: line["who"] for line in lines} == {
-        "proposed": "agent:pricer",
-        "validated": "sayso",
-        "rejected": "user:ben",
+    lines = eventually(lambda: len(found := lines_about(server, action)) == 2 and found)
+    assert {(line["from"], line["to"], line["who"], line["verdict"]) for line in lines} == {
+        (None, "validated", "agent:pricer", "ASK"),
+        ("validated", "rejected", "user:ben", "ASK"),
     }
     assert all(action["reviewUrl"].endswith(line["action"]) for line in lines)
     assert "hush-" not in server.log
@@ -29,7 +28,7 @@ def test_each_transition_is_a_json_line_with_the_actions_id_and_no_argument(gate
 
 def test_an_agent_cannot_forge_a_line(gateway, server):
     action = gateway.session().submit(FORGERY, {})
-    assert [line["operation"] for line in lines_about(server, action)] == [FORGERY] * 2
+    assert [line["operation"] for line in lines_about(server, action)] == [FORGERY]
 
 
 @pytest.mark.parametrize("formatter", [Json(), Text()])
