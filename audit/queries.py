@@ -22,8 +22,8 @@ class _Slot(Expression):
         super().__init__()
         self.place = place
 
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
-        return "%s", [self]
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        return "%s", (self,)
 
 
 def prepared(build: Callable[[*Arguments], QuerySet[Any, Row]]) -> Callable[[*Arguments], list[Row]]:
@@ -46,7 +46,9 @@ def prepared(build: Callable[[*Arguments], QuerySet[Any, Row]]) -> Callable[[*Ar
     def run(*arguments: *Arguments) -> list[Row]:
         compiler, sql, params, converters, make = compiled()
         database = connections[DEFAULT_DB_ALIAS]
-        values = [UUIDS.get_db_prep_value(a, database) if isinstance(a, UUID) else a for a in arguments]
+        values: list[Any] = [
+            UUIDS.get_db_prep_value(each, database) if isinstance(each, UUID) else each for each in arguments
+        ]
         with database.cursor() as cursor:
             cursor.execute(sql, [values[each.place] if isinstance(each, _Slot) else each for each in params])
             rows = cursor.fetchall()
@@ -98,4 +100,4 @@ def _write(sql: str, rows: Sequence[Model], fields: Sequence[Any]) -> list[tuple
     ]
     with database.cursor() as cursor:
         cursor.execute(sql, values)
-        return cursor.fetchall()
+        return list(cursor.fetchall())

@@ -220,7 +220,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "escalate_after",
-                    intents.models.fields.SecondsField(
+                    intents.models.fields.SecondsField(  # type: ignore[misc]
                         blank=True, help_text="How long a card waits before they do.", null=True
                     ),
                 ),
