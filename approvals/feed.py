@@ -9,7 +9,9 @@ from django.contrib.auth.models import User
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from . import cards, inbox
+from actions.models import Action
+
+from . import cards, inbox, visibility
 
 MAX_FOLLOWED = 100
 
@@ -29,7 +31,7 @@ class Feed:
     def __init__(self, q: str = "", card: UUID | None = None, follow: list[UUID] | None = None) -> None:
         self.search, self.card = q, card
         self.versions = dict.fromkeys(follow or [], "")
-        self.rows = ""
+        self.rows: dict[inbox.Other, str] | None = None
 
     def news(self, person: User) -> dict[str, Any]:
         """The present state. It leaves out the cards that have not changed since the last call."""
@@ -58,8 +60,14 @@ class Feed:
 
     def _rows(self, person: User, waiting: list[inbox.Entry]) -> str | None:
         running, settled = inbox.others_for(person, waiting)
-        stamp = repr([(each.pk, each.updated_at, len(each.decisions.all())) for each in running + settled])
-        if stamp == self.rows:
+        if self.rows is not None and list(self.rows) == running + settled:
             return None
-        self.rows = stamp
-        return render_to_string("approvals/others.html", {"running": running, "settled": settled})
+        drawn = self.rows or {}
+        new = [each.id for each in running + settled if each not in drawn]
+        actions = Action.objects.filter(uuid__in=new).select_related("actor")
+        found = actions.defer(*visibility.BULK).prefetch_related("decisions__person")
+        html = {each.uuid: render_to_string("approvals/row.html", {"action": each}) for each in found}
+        drawn |= {each: html[each.id] for each in running + settled if each not in drawn}
+        self.rows = {each: drawn[each] for each in running + settled}
+        lists = {"running": map(drawn.get, running), "settled": map(drawn.get, settled)}
+        return render_to_string("approvals/others.html", {name: list(rows) for name, rows in lists.items()})

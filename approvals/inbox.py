@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, Subquery
 from django.utils import timezone
 
-from actions.models import HAS_CARD, Action, Decision
+from actions.models import HAS_CARD, Decision
 from actions.states import FINAL, State
 from intents import reviewers
 from intents.engine.policy import Review
@@ -29,6 +30,14 @@ class Entry:
     expires_at: datetime
     arrived_at: datetime
     id: UUID
+
+
+class Other(NamedTuple):
+    """A card that is shown as a row, with what tells whether the row has changed."""
+
+    id: UUID
+    updated_at: datetime
+    last_vote: int | None
 
 
 def waiting_for(person: User, search: str = "") -> list[Entry]:
@@ -54,12 +63,12 @@ def waiting_for(person: User, search: str = "") -> list[Entry]:
     return sorted(entries)
 
 
-def others_for(person: User, waiting: list[Entry]) -> tuple[list[Action], list[Action]]:
+def others_for(person: User, waiting: list[Entry]) -> tuple[list[Other], list[Other]]:
     """The newest cards that need nothing from this person: those under way, and those lately settled."""
+    vote = Subquery(Decision.objects.filter(action=OuterRef("pk")).order_by("-pk").values("pk")[:1])
     cards = visibility.actions_for(person).filter(HAS_CARD).order_by("-updated_at")
+    rows = cards.values_list("uuid", "updated_at", vote)
     mine = {entry.id for entry in waiting}
-    unfinished = cards.filter(state__in=set(State) - FINAL).values_list("uuid", flat=True)
-    running = [card_id for card_id in unfinished[: len(mine) + PAGE] if card_id not in mine][:PAGE]
-    rows = visibility.slim(cards).prefetch_related("decisions__person")
-    settled = rows.filter(state__in=FINAL, updated_at__gt=timezone.now() - LATELY)
-    return list(rows.filter(uuid__in=running)), list(settled[:PAGE])
+    unfinished = map(Other._make, rows.filter(state__in=set(State) - FINAL)[: len(mine) + PAGE])
+    settled = map(Other._make, rows.filter(state__in=FINAL, updated_at__gt=timezone.now() - LATELY)[:PAGE])
+    return [each for each in unfinished if each.id not in mine][:PAGE], list(settled)

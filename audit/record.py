@@ -1,3 +1,4 @@
+import json
 from typing import Any
 
 from .canonical import canonical, digest
@@ -16,5 +17,5 @@ def record(kind: Kind, who: str, subject: str, **data: Any) -> None:
 def event(kind: Kind, who: str, subject: str, data: dict[str, Any]) -> Event:
     """One that is not stored yet."""
     made = Event(kind=kind, who=who, subject=subject, data=canonical(data))
-    made.digest = digest(canonical(made.content(data)))
+    made.digest = digest(canonical(made.content(json.loads(made.data))))  # as a verifier will read it
     return made

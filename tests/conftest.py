@@ -2,6 +2,7 @@ import asyncio
 import gc
 import os
 import shutil
+import signal
 from pathlib import Path
 from string import Template
 
@@ -21,6 +22,8 @@ pytest_plugins = ["tests.harness.skips"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# A background job ignores Ctrl-C, and the programs that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)

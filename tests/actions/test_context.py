@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from fractions import Fraction
 from pathlib import Path
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import pytest
 from django.db import connection
@@ -48,7 +48,7 @@ def sends(session, to="bo", **more):
 
 def in_process(session, operation, **arguments):
     envelope = {"actionId": uuid4().hex, "operation": operation, "arguments": arguments}
-    return submit.submit(Session(pk=session.id), envelope)[0]
+    return submit.submit(Session(pk=UUID(session.id)), envelope)[0]
 
 
 def test_params_are_checked_when_the_session_opens(under, bare_gateway):

@@ -92,7 +92,7 @@ def test_broken_json_is_a_400_that_names_the_cause(gateway):
         b"\xff\xfa{}": "decode",
         "": "required",
         "[]": "dictionary",
-        "null": "No data",
+        "null": "must be a JSON object",
     }
     for body, cause in faults.items():
         reply = agent.http.post("/api/v1/actions", content=body, headers=JSON)

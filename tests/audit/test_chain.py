@@ -8,7 +8,7 @@ from django.db import IntegrityError, connection, transaction
 from audit import chain, evidence, triggers
 from audit.kinds import Kind
 from audit.models import Event
-from audit.record import record
+from audit.record import event, record
 from tests.harness.database import unguarded
 from tests.harness.waiting import eventually
 
@@ -58,9 +58,11 @@ def test_many_writers_and_sealers_make_one_chain(database, monkeypatch):
 
 def test_an_event_that_commits_after_a_later_one_is_still_sealed(database):
     if connection.vendor == "sqlite":  # it has one writer at a time, so the late id is given by hand
-        Event.objects.create(pk=10**6 + 1, subject="fast", data="{}")
-        chain.seal(wait=True)
-        Event.objects.create(pk=10**6, subject="slow", data="{}")
+        for pk, subject in ((10**6 + 1, "fast"), (10**6, "slow")):
+            made = event(Kind.HALTED, "shell:test", subject, {})
+            made.pk = pk
+            made.save()
+            chain.seal(wait=True)
     else:
 
         def overtake():

@@ -45,10 +45,10 @@ def launch(variables, tmp_path, request):
 def approve_for(process, reviewer):
     cards = eventually(lambda: reviewer.cards() or process.poll() is not None, 180)
     assert cards is not True, process.stdout.read()
+    assert f"Waiting for approval: {cards[0]['reviewUrl']}\n" in process.stdout
     reviewer.approve(*cards)
     output = process.communicate(timeout=120)[0]
     assert process.returncode == 0, output
-    assert f"Waiting for approval: {cards[0]['reviewUrl']}" in output
 
 
 @pytest.mark.parametrize("script", ["plain_python.py", "langchain_agent.py", "openai_agent.py"])

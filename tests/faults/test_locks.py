@@ -1,5 +1,6 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
@@ -16,7 +17,7 @@ def test_reopening_a_key_while_its_session_is_being_expired_is_no_deadlock(gatew
     Session.objects.filter(pk=opened["id"]).update(expires_at=timezone.now())
     with ThreadPoolExecutor() as pool:
         with transaction.atomic():
-            session = sessions.lock(opened["id"])
+            session = sessions.lock(UUID(opened["id"]))
             again = pool.submit(host.post, "/api/v1/sessions", json={"key": "k"})
             time.sleep(0.3)  # lets the request take its locks; without it the test could only pass
             sessions.expire_if_due(session)

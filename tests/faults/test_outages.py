@@ -14,11 +14,11 @@ pytestmark = pytest.mark.any_stack
 TEA = {"item": "tea"}
 PRICE = {"item": "tea", "price": 4}
 HOLD_A_LOCK = """
-import time
+import time, uuid
 from django.db import transaction
 from intents import sessions
 with transaction.atomic():
-    sessions.lock({!r})
+    sessions.lock(uuid.UUID({!r}))
     print("locked")
     time.sleep(600)
 """
