@@ -5,7 +5,6 @@ import logging
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any
 
 from channels.layers import get_channel_layer
 from django.conf import settings
@@ -27,10 +26,14 @@ def use_loop(loop: asyncio.AbstractEventLoop | None) -> None:
     _loop = loop
 
 
-def publish(group: str, **message: Any) -> None:
-    """Returns at once, and never raises. A consumer gets the message in its `hint` method."""
-    sending = _quietly(_layer().group_send(group, {"type": "hint", **message}))
-    asyncio.run_coroutine_threadsafe(sending, _sending_loop())
+def publish(group: str, after: float = 0) -> None:
+    """Returns at once, and never raises."""
+
+    async def send() -> None:
+        await asyncio.sleep(after)
+        await _quietly(get_channel_layer().group_send(group, {"type": "hint"}))
+
+    asyncio.run_coroutine_threadsafe(send(), _sending_loop())
 
 
 def topic(subject: Action | Session) -> str:
@@ -47,7 +50,7 @@ def wake(
 @asynccontextmanager
 async def subscription(group: str) -> AsyncIterator[Callable[[float], Awaitable[None]]]:
     """Gives a function that sleeps until the next hint, and for at most so many seconds."""
-    layer = _layer()
+    layer = get_channel_layer()
     hinted = asyncio.Event()
 
     async def listen() -> None:
@@ -78,10 +81,6 @@ async def _quietly(work: Awaitable[None], seconds: float | None = LAYER_TIMEOUT)
         await asyncio.wait_for(work, seconds)
     except Exception as error:
         log.warning("The channel layer failed, so news will come late: %s", type(error).__name__)
-
-
-def _layer() -> Any:
-    return get_channel_layer()
 
 
 def _sending_loop() -> asyncio.AbstractEventLoop:

@@ -193,8 +193,9 @@ Card = ActionCard | SessionCard
 
 def load(person: User, ids: Sequence[UUID]) -> list[Card]:
     """In the order given, without those that this person may not see."""
-    cards: list[Card] = [*_action_cards(person, ids)]
-    for session in visibility.sessions_for(person).filter(pk__in=ids):
+    cards: list[Card] = [*_action_cards(person, ids)] if ids else []
+    others = set(ids) - {card.id for card in cards}
+    for session in visibility.sessions_for(person).filter(pk__in=others) if others else ():
         if session.state == Session.State.SUSPENDED:
             asked = visibility.may_end(session, person)
         else:

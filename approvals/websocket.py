@@ -19,6 +19,7 @@ from django.http import HttpRequest, QueryDict, parse_cookie
 
 from actions import hints
 from actions.models import Action
+from actions.states import State
 from intents.models import Session
 
 from .feed import Feed, Subject
@@ -26,9 +27,10 @@ from .feed import Feed, Subject
 log = logging.getLogger(__name__)
 
 GROUP = "approvals"
-# A socket rests this many times as long as its look took, queueing included. So a quiet server tells at once,
-# and on a busy one a burst of hints costs one look and the sockets leave time for the agents.
-REST = 2
+# A socket rests REST times as long as its look took beyond QUICK seconds, queueing included. So a quiet server
+# tells at once, and on a busy one a burst of hints costs one look and the sockets leave time for the agents.
+REST, QUICK = 3, 0.05
+AGENT_FIRST = 0.1  # seconds for which a decided card is not redrawn, while its action runs and its agent hears
 SIGNED_OUT, TRY_AGAIN = 4401, 4503
 # Every socket shares these, and holds a thread and its connection only while it looks.
 THREADS = ThreadPoolExecutor(2, "sockets")
@@ -39,7 +41,7 @@ Admits = Callable[[User, SessionBase], bool]  # does this login meet the sign-in
 def hint(action: Action | None = None, session: Session | None = None, **_: object) -> None:
     """Says only that some card has changed. Each socket finds out for itself what its person may see."""
     if (action and action.review_specs) or (session and (session.counted_from or not session.pinned)):
-        hints.publish(GROUP)
+        hints.publish(GROUP, after=AGENT_FIRST if action and action.state != State.VALIDATED else 0)
 
 
 async def serve(scope: dict[str, Any], receive: Any, send: Any, *, admits: Admits) -> None:
@@ -80,7 +82,7 @@ async def _tell(send: Any, login: str | None, feed: Feed, admits: Admits) -> Non
             async with hints.subscription(GROUP) as sleep:
                 while message:
                     await send({"type": "websocket.send", "text": message})
-                    rest = min(REST * (monotonic() - began), settings.RESYNC_INTERVAL)
+                    rest = min(REST * max(monotonic() - began - QUICK, 0), settings.RESYNC_INTERVAL)
                     await asyncio.sleep(rest)
                     await sleep(settings.RESYNC_INTERVAL - rest)
                     began = monotonic()

@@ -1,5 +1,7 @@
 // Local times and live countdowns. The server's clock counts, since it is the one that expires a card.
 
+const TIME = new Intl.DateTimeFormat([], { timeStyle: "medium" });
+const DATE = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" });
 let skew = 0;
 
 export function setClock(now) {
@@ -11,7 +13,7 @@ export function showTimes(root) {
     const at = new Date(time.dateTime);
     const today = at.toDateString() === new Date().toDateString();
     time.title = at.toISOString();
-    time.textContent = at.toLocaleString([], today ? { timeStyle: "medium" } : { dateStyle: "medium", timeStyle: "short" });
+    time.textContent = (today ? TIME : DATE).format(at);
   }
   count(root);
 }
