@@ -5,6 +5,7 @@ import logging
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 
 from channels.layers import get_channel_layer
 from django.conf import settings
@@ -31,7 +32,7 @@ def publish(group: str, after: float = 0) -> None:
 
     async def send() -> None:
         await asyncio.sleep(after)
-        await _quietly(get_channel_layer().group_send(group, {"type": "hint"}))
+        await _quietly(_layer().group_send(group, {"type": "hint"}))
 
     asyncio.run_coroutine_threadsafe(send(), _sending_loop())
 
@@ -50,7 +51,7 @@ def wake(
 @asynccontextmanager
 async def subscription(group: str) -> AsyncIterator[Callable[[float], Awaitable[None]]]:
     """Gives a function that sleeps until the next hint, and for at most so many seconds."""
-    layer = get_channel_layer()
+    layer = _layer()
     hinted = asyncio.Event()
 
     async def listen() -> None:
@@ -81,6 +82,10 @@ async def _quietly(work: Awaitable[None], seconds: float | None = LAYER_TIMEOUT)
         await asyncio.wait_for(work, seconds)
     except Exception as error:
         log.warning("The channel layer failed, so news will come late: %s", type(error).__name__)
+
+
+def _layer() -> Any:
+    return get_channel_layer()
 
 
 def _sending_loop() -> asyncio.AbstractEventLoop:

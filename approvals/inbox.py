@@ -9,7 +9,7 @@ from django.contrib.auth.models import User
 from django.db.models import Exists, OuterRef, Q, Subquery
 from django.utils import timezone
 
-from actions.models import HAS_CARD, Decision
+from actions.models import HAS_CARD, Action, Decision
 from actions.states import FINAL, State
 from intents import reviewers
 from intents.engine.policy import Review
@@ -19,7 +19,7 @@ from . import visibility
 from .history import touching
 
 PAGE = 20
-LATELY = timedelta(hours=24)
+LATELY, LATEST = timedelta(hours=24), 500
 
 
 @dataclass(frozen=True, order=True)
@@ -70,5 +70,12 @@ def others_for(person: User, waiting: list[Entry]) -> tuple[list[Other], list[Ot
     rows = cards.values_list("uuid", "updated_at", vote)
     mine = {entry.id for entry in waiting}
     unfinished = map(Other._make, rows.filter(state__in=set(State) - FINAL)[: len(mine) + PAGE])
-    settled = map(Other._make, rows.filter(state__in=FINAL, updated_at__gt=timezone.now() - LATELY)[:PAGE])
+    settled = map(Other._make, rows.filter(state__in=FINAL, updated_at__gt=_lately())[:PAGE])
     return [each for each in unfinished if each.id not in mine][:PAGE], list(settled)
+
+
+def _lately() -> datetime:
+    """A day ago, or less on a busy day: someone who may see few cards must not read past all the others."""
+    since = timezone.now() - LATELY
+    settled = Action.objects.filter(HAS_CARD, state__in=FINAL, updated_at__gt=since).order_by("-updated_at")
+    return max([since, *settled.values_list("updated_at", flat=True)[LATEST : LATEST + 1]])

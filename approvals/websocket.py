@@ -3,7 +3,7 @@
 import asyncio
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from time import monotonic
@@ -27,10 +27,13 @@ from .feed import Feed, Subject
 log = logging.getLogger(__name__)
 
 GROUP = "approvals"
-# A socket rests REST times as long as its look took beyond QUICK seconds, queueing included. So a quiet server
-# tells at once, and on a busy one a burst of hints costs one look and the sockets leave time for the agents.
+# A socket rests REST times as long as its look took beyond QUICK seconds, queueing included. So a quiet
+# server tells at once, and on a busy one a burst of hints costs one look and leaves time for the agents.
 REST, QUICK = 3, 0.05
-AGENT_FIRST = 0.1  # seconds for which a decided card is not redrawn, while its action runs and its agent hears
+AGENT_FIRST = (
+    0.1  # seconds before a decided card is redrawn, in which its action runs and its agent hears
+)
+PATIENCE = 4  # seconds; less than the margin that link.js allows
 SIGNED_OUT, TRY_AGAIN = 4401, 4503
 # Every socket shares these, and holds a thread and its connection only while it looks.
 THREADS = ThreadPoolExecutor(2, "sockets")
@@ -86,11 +89,22 @@ async def _tell(send: Any, login: str | None, feed: Feed, admits: Admits) -> Non
                     await asyncio.sleep(rest)
                     await sleep(settings.RESYNC_INTERVAL - rest)
                     began = monotonic()
-                    message = await look(login, feed, admits)
+                    message = await _patiently(look(login, feed, admits), send)
     except Error as error:
         log.warning("An inbox was disconnected, since the database failed: %s", type(error).__name__)
         code = TRY_AGAIN
     await send({"type": "websocket.close", "code": code})
+
+
+async def _patiently(look: Awaitable[str | None], send: Any) -> str | None:
+    """A page takes silence for a dead line, and its reconnecting would add to the load."""
+    looking = asyncio.ensure_future(look)
+    try:
+        while not (await asyncio.wait([looking], timeout=PATIENCE))[0]:
+            await send({"type": "websocket.send", "text": '{"type": "busy"}'})
+        return looking.result()
+    finally:
+        looking.cancel()
 
 
 async def _until_closed(receive: Any) -> None:

@@ -38,7 +38,9 @@ async def crowd(sayso: Install, waiting: int, sockets: int, seconds: float) -> l
             joined.release()
             while left:
                 began = time.monotonic()
-                left = json.loads(await socket.recv())["waiting"]
+                while (news := json.loads(await socket.recv()))["type"] == "busy":
+                    pass
+                left = news["waiting"]
                 silences.append(time.monotonic() - began)
                 threads.append(status(process, "Threads"))
 
@@ -63,7 +65,7 @@ async def crowd(sayso: Install, waiting: int, sockets: int, seconds: float) -> l
     expect(len(sayso.target.received), waiting)
     megabytes = status(process, "VmHWM") / 1000
     result = f"no error, {megabytes:.0f} MB, {max(threads)} threads, {len(connections)} database connections"
-    meanwhile = f"a verdict takes {delay:.0f} ms, and a socket hears at least every {max(silences):.0f} s"
+    meanwhile = f"a verdict takes {delay:.0f} ms, and a page is at most {max(silences):.0f} s behind"
     return [
         Row(f"{waiting:,} waiting agents and {sockets} sockets", result, "under 400 MB", megabytes < 400),
         Row("Meanwhile", meanwhile),

@@ -1,3 +1,8 @@
+import asyncio
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session as Login
@@ -5,6 +10,8 @@ from playwright.sync_api import expect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from actions.models import Action
+from approvals import inbox, websocket
+from approvals.feed import Feed
 from tests.approvals.scenes import card_of, id_of, price
 
 
@@ -80,6 +87,47 @@ def test_more_sockets_than_threads_or_connections_all_hear_the_news(gateway, lis
     action = price(gateway.session())
     for socket in sockets:
         assert socket.until(lambda message: message["cards"])["order"] == [id_of(action)]
+
+
+def test_a_socket_says_that_it_is_busy_while_a_look_is_slow(monkeypatch):
+    monkeypatch.setattr(websocket, "PATIENCE", 0.01)
+    heard, release = [], threading.Event()
+
+    async def send(message):
+        heard.append(json.loads(message["text"]))
+        release.set()
+
+    looking = websocket._patiently(asyncio.to_thread(release.wait, 30), send)
+    with ThreadPoolExecutor() as pool:  # Playwright has a loop on this thread
+        assert pool.submit(asyncio.run, looking).result() is True
+    assert heard[0] == {"type": "busy"}
+
+
+def test_a_page_says_when_its_news_is_late_and_keeps_its_cards(gateway, visit):
+    agent, page, lines = gateway.session(), visit("ben"), []
+    first = price(agent)
+    page.route_web_socket("**/ws/approvals/*", lambda line: (line.connect_to_server(), lines.append(line)))
+    page.reload()
+    expect(page.locator("#link")).to_have_text("Live")
+    page.evaluate("""() => {
+      const link = document.querySelector("#link");
+      window.said = [];
+      new MutationObserver(() => said.push(link.textContent)).observe(link, { childList: true });
+    }""")
+    lines[0].send('{"type": "busy"}')
+    expect(card_of(page, price(agent, "coffee"))).to_be_visible()
+    expect(card_of(page, first)).to_be_visible()
+    assert (page.evaluate("said"), len(lines)) == (["Busy, news is late", "Live"], 1)
+
+
+def test_only_the_newest_settled_cards_are_rows(gateway, monkeypatch):
+    monkeypatch.setattr(inbox, "LATEST", 2)
+    agent, ben = gateway.session(), gateway.person("ben")
+    actions = [price(agent, item) for item in "abc"]
+    for action in actions:
+        ben.reject(action)
+    rows = Feed().news(User.objects.get(username="ben"))["rows"]
+    assert [id_of(action) in rows for action in actions] == [False, True, True]
 
 
 def test_a_page_whose_login_has_ended_goes_to_the_sign_in_page(gateway, visit):
