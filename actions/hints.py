@@ -8,7 +8,6 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from channels.layers import get_channel_layer
-from django.conf import settings
 
 from intents.models import Session
 
@@ -67,7 +66,7 @@ async def subscription(group: str) -> AsyncIterator[Callable[[float], Awaitable[
 
     async def sleep(seconds: float) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(hinted.wait(), min(seconds, settings.RESYNC_INTERVAL))
+            await asyncio.wait_for(hinted.wait(), seconds)
         hinted.clear()
 
     listening = asyncio.create_task(_quietly(listen(), None))

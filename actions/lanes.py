@@ -47,7 +47,7 @@ def _run(pk: int, connection: str) -> None:
     try:
         execution.advance(pk)
     except Exception:
-        log.exception("Could not advance action %s; the sweeper will take it up", pk)
+        log.exception("Could not advance the action in row %s; the sweeper will take it up", pk)
     finally:
         with _lock:
             _running[connection] -= 1

@@ -45,4 +45,4 @@ def _send() -> None:
         try:
             advance.apply_async((pk, connection), retry=False)
         except Exception as error:
-            log.warning("Could not queue action %s; the sweeper will find it: %s", pk, type(error).__name__)
+            log.warning("Could not queue row %s; the sweeper will find it: %s", pk, type(error).__name__)

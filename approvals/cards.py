@@ -119,10 +119,19 @@ class ActionCard:
             "bulky_resources": weight(values.dump(resources)) > LIGHT,
         }
 
+    @cached_property
+    def personal(self) -> bool:
+        """Whether two people who hold the same version of it may be shown different things."""
+        return self.action.state == State.VALIDATED and bool(self._recalled)
+
+    @cached_property
+    def _recalled(self) -> set[int]:
+        return set(refusals.recall(self.action)) - {self.action.replaces_id}
+
     def _rejections(self) -> list[tuple[Action, bool]]:
         """Each with whether this person may open it. Of the session's own, they see the outline anyway."""
         action = self.action
-        if not (ids := set(refusals.recall(action)) - {action.replaces_id}):
+        if not (ids := self._recalled):
             return []
         visible = set(visibility.actions_for(self.person).filter(pk__in=ids).values_list("pk", flat=True))
         shown = Action.objects.filter(Q(pk__in=visible) | Q(pk__in=ids, session=action.session_id))
@@ -148,6 +157,7 @@ class ActionCard:
 class SessionCard:
     session: Session
     task: str
+    personal = False
 
     @property
     def id(self) -> UUID:

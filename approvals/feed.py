@@ -6,6 +6,7 @@ from uuid import UUID
 from django import forms
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.core.cache.backends.locmem import LocMemCache
 from django.template.loader import render_to_string
 from django.utils import timezone
 
@@ -14,6 +15,7 @@ from actions.models import Action
 from . import cards, inbox, visibility
 
 MAX_FOLLOWED = 100
+DRAWN = LocMemCache("cards", {"TIMEOUT": 5})
 
 
 class Subject(forms.Form):
@@ -28,8 +30,10 @@ class Subject(forms.Form):
 
 
 class Feed:
-    def __init__(self, q: str = "", card: UUID | None = None, follow: list[UUID] | None = None) -> None:
-        self.search, self.card = q, card
+    def __init__(
+        self, q: str = "", card: UUID | None = None, follow: list[UUID] | None = None, live: bool = False
+    ) -> None:
+        self.search, self.card, self.live = q, card, live
         self.versions = dict.fromkeys(follow or [], "")
         self.rows: dict[inbox.Other, str] | None = None
 
@@ -51,12 +55,22 @@ class Feed:
             "matching": len(matching),
             "newest": newest and {"id": str(newest.id), "at": newest.arrived_at.isoformat()},
             "order": list(map(str, order)),
-            "cards": [
-                {"id": str(card.id), **card.facts(), "html": card.html(bool(self.card))} for card in changed
-            ],
+            "cards": [{"id": str(card.id), **card.facts(), "html": self._html(card)} for card in changed],
             "gone": list(map(str, set(ids) - {card.id for card in seen})),
             "rows": None if self.card else self._rows(person, waiting),
         }
+
+    def _html(self, card: cards.Card) -> str:
+        """Open inboxes hear of a card together, so it is drawn once for all who have just loaded it."""
+        if self.card or not self.live:
+            return card.html(whole=bool(self.card))
+        key = f"{card.id}:{card.version}"
+        html: str | None = DRAWN.get(key)
+        if html is None:
+            html = card.html(whole=False)
+            if not card.personal:
+                DRAWN.set(key, html)
+        return html
 
     def _rows(self, person: User, waiting: list[inbox.Entry]) -> str | None:
         running, settled = inbox.others_for(person, waiting)

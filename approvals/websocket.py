@@ -30,13 +30,12 @@ GROUP = "approvals"
 # A socket rests REST times as long as its look took beyond QUICK seconds, queueing included. So a quiet
 # server tells at once, and on a busy one a burst of hints costs one look and leaves time for the agents.
 REST, QUICK = 3, 0.05
-AGENT_FIRST = (
-    0.1  # seconds before a decided card is redrawn, in which its action runs and its agent hears
-)
+AGENT_FIRST = 0.1  # seconds before a decided card is redrawn, in which its action runs and its agent hears
 PATIENCE = 4  # seconds; less than the margin that link.js allows
 SIGNED_OUT, TRY_AGAIN = 4401, 4503
-# Every socket shares these, and holds a thread and its connection only while it looks.
-THREADS = ThreadPoolExecutor(2, "sockets")
+# Every socket shares this one. A second would only take more of the interpreter from the agents.
+THREAD = ThreadPoolExecutor(1, "sockets")
+DOOR = ThreadPoolExecutor(1, "handshakes")  # Daphne drops one that waits for 5 s
 
 Admits = Callable[[User, SessionBase], bool]  # does this login meet the sign-in rules?
 
@@ -56,7 +55,7 @@ async def serve(scope: dict[str, Any], receive: Any, send: Any, *, admits: Admit
         return
     login = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME)
     tasks = [
-        asyncio.create_task(_tell(send, login, Feed(**subject.cleaned_data), admits)),
+        asyncio.create_task(_tell(send, login, Feed(**subject.cleaned_data, live=True), admits)),
         asyncio.create_task(_until_closed(receive)),
     ]
     try:
@@ -76,20 +75,20 @@ def _same_origin(headers: dict[str, str]) -> bool:
 
 
 async def _tell(send: Any, login: str | None, feed: Feed, admits: Admits) -> None:
-    look = database_sync_to_async(_look, thread_sensitive=False, executor=THREADS)
+    enter = database_sync_to_async(_person, thread_sensitive=False, executor=DOOR)
+    look = database_sync_to_async(_look, thread_sensitive=False, executor=THREAD)
     code = SIGNED_OUT
     try:
-        began = monotonic()
-        if message := await look(login, feed, admits):
+        if await enter(login, admits):
             await send({"type": "websocket.accept"})
             async with hints.subscription(GROUP) as sleep:
-                while message:
+                began = monotonic()
+                while message := await _patiently(look(login, feed, admits), send):
                     await send({"type": "websocket.send", "text": message})
                     rest = min(REST * max(monotonic() - began - QUICK, 0), settings.RESYNC_INTERVAL)
                     await asyncio.sleep(rest)
                     await sleep(settings.RESYNC_INTERVAL - rest)
                     began = monotonic()
-                    message = await _patiently(look(login, feed, admits), send)
     except Error as error:
         log.warning("An inbox was disconnected, since the database failed: %s", type(error).__name__)
         code = TRY_AGAIN
@@ -113,10 +112,13 @@ async def _until_closed(receive: Any) -> None:
 
 
 def _look(login: str | None, feed: Feed, admits: Admits) -> str | None:
-    """Reads the login, the groups and the permissions afresh. None: this person is no longer signed in."""
+    person = _person(login, admits)
+    return json.dumps(feed.news(person)) if person else None
+
+
+def _person(login: str | None, admits: Admits) -> User | None:
+    """Read afresh, and so are their groups and permissions. None: they are no longer signed in."""
     request = HttpRequest()
     request.session = import_module(settings.SESSION_ENGINE).SessionStore(login)
     person = get_user(request)
-    if not isinstance(person, User) or not admits(person, request.session):
-        return None
-    return json.dumps(feed.news(person))
+    return person if isinstance(person, User) and admits(person, request.session) else None

@@ -20,6 +20,7 @@ from actions.api.views import Unfinished
 Scope = dict[str, Any]
 Reply = tuple[HttpResponseBase, bytes]
 
+CROWD = 100  # long-polls
 draining = asyncio.Event()  # the server is about to stop, so no long-poll is held any longer
 
 
@@ -27,6 +28,7 @@ class Handler:
     def __init__(self) -> None:
         # Two sides, so that neither a flood of agents nor a slow page keeps the other out.
         self.agents, self.people = Agents(), People()
+        self.held: set[asyncio.Task[Reply]] = set()
 
     async def __call__(self, scope: Scope, receive: Any, send: Any) -> None:
         body = bytearray()
@@ -39,6 +41,8 @@ class Handler:
         response, content = await self.respond(scope, bytes(body))
         if isinstance(response, Unfinished) and response.seconds > 0:
             holding = asyncio.create_task(self.hold(scope, response))
+            self.held.add(holding)
+            holding.add_done_callback(self.held.remove)
             leaving = asyncio.create_task(receive())
             rivals = [holding, leaving, asyncio.create_task(draining.wait())]
             try:
@@ -62,7 +66,9 @@ class Handler:
         deadline = clock() + first.seconds
         async with hints.subscription(first.topic) as sleep:
             while True:
-                await sleep(deadline - clock())
+                # Without a hint too, in case one was lost. A crowd looks less often, to leave time.
+                resync = settings.RESYNC_INTERVAL * max(1, len(self.held) / CROWD)
+                await sleep(min(deadline - clock(), resync))
                 response, content = await self.look_again(scope)
                 if not isinstance(response, Unfinished) or clock() >= deadline:
                     return response, content

@@ -1,6 +1,6 @@
 """A crowd on one process and SQLite: every agent waits on a card, and every socket shows all of those cards.
 
-After half a minute of that, each card is approved and its agent must get the result.
+After half a minute of that, the cards are approved, four at a time, and each agent must get its result.
 """
 
 import asyncio
@@ -8,13 +8,16 @@ import json
 import re
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from websockets.asyncio.client import connect
+from websockets.asyncio.client import ClientConnection, connect
 
 from .install import Install, decide
 from .table import Row
-from .wire import delays, expect
+from .wire import Client, delays, expect
+
+DECIDERS = 4
 
 
 def measure(scale: float) -> Iterator[Row]:
@@ -34,23 +37,29 @@ async def crowd(sayso: Install, waiting: int, sockets: int, seconds: float) -> l
     async def watch() -> None:
         address, cookie = f"ws{url.removeprefix('http')}/ws/approvals/", {"Cookie": ben.headers["Cookie"]}
         async with connect(address, origin=url, additional_headers=cookie, max_size=None) as socket:
-            expect(left := json.loads(await socket.recv())["waiting"], waiting)
+            expect(left := await cards_left(socket), waiting)
             joined.release()
             while left:
                 began = time.monotonic()
-                while (news := json.loads(await socket.recv()))["type"] == "busy":
-                    pass
-                left = news["waiting"]
+                left = await cards_left(socket)
                 silences.append(time.monotonic() - began)
                 threads.append(status(process, "Threads"))
+
+    def approve(first: int) -> None:
+        reviewer = Client(url, ben.headers)
+        for place in range(first, waiting, DECIDERS):
+            decide(reviewer, actions[place])
+            agents[place].take_result()
 
     def work() -> float:
         other = sayso.session()
         time.sleep(seconds)
         delay = delays({"submit": lambda: other.submit("erase", "denied")}, 1, 50)["submit"]
-        for agent, action in zip(agents, actions, strict=True):
-            decide(ben, action)
-            agent.take_result()
+        for agent, action in zip(agents, actions, strict=True):  # afresh, so that none runs out
+            agent.connection.close()
+            agent.wait_for(action)
+        with ThreadPoolExecutor(DECIDERS) as pool:
+            list(pool.map(approve, range(DECIDERS)))
         # Each open SQLite connection has a handle of its own on the write-ahead log.
         connections.extend(
             each for each in (process / "fd").iterdir() if each.resolve().name.endswith("-wal")
@@ -60,6 +69,8 @@ async def crowd(sayso: Install, waiting: int, sockets: int, seconds: float) -> l
     async with asyncio.TaskGroup() as tasks:
         for _ in range(sockets):
             tasks.create_task(watch())
+            await asyncio.sleep(0.1)
+        for _ in range(sockets):
             await joined.acquire()
         delay = await asyncio.to_thread(work)
     expect(len(sayso.target.received), waiting)
@@ -70,6 +81,12 @@ async def crowd(sayso: Install, waiting: int, sockets: int, seconds: float) -> l
         Row(f"{waiting:,} waiting agents and {sockets} sockets", result, "under 400 MB", megabytes < 400),
         Row("Meanwhile", meanwhile),
     ]
+
+
+async def cards_left(socket: ClientConnection) -> int:
+    while (news := json.loads(await socket.recv()))["type"] == "busy":
+        pass
+    return int(news["waiting"])
 
 
 def status(process: Path, name: str) -> int:
