@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 LAYER_TIMEOUT = 2
 _lock = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
+_waiters: dict[str, set[asyncio.Event]] = {}
+_listeners: dict[str, asyncio.Task[None]] = {}
 
 
 def use_loop(loop: asyncio.AbstractEventLoop | None) -> None:
@@ -50,30 +52,40 @@ def wake(
 @asynccontextmanager
 async def subscription(group: str) -> AsyncIterator[Callable[[float], Awaitable[None]]]:
     """Gives a function that sleeps until the next hint, and for at most so many seconds."""
-    layer = _layer()
     hinted = asyncio.Event()
-
-    async def listen() -> None:
-        channel = await layer.new_channel()
-        try:
-            await layer.group_add(group, channel)
-            hinted.set()  # whatever happened before this moment went unheard
-            while True:
-                await layer.receive(channel)
-                hinted.set()
-        finally:
-            await _quietly(layer.group_discard(group, channel))
+    waiters = _waiters.setdefault(group, set())
+    waiters.add(hinted)
+    # One listener for each group: every `receive` from the in-memory layer walks all of its channels.
+    if group not in _listeners or _listeners[group].done():
+        _listeners[group] = asyncio.create_task(_quietly(_listen(group, waiters), None))
+    else:
+        hinted.set()  # whatever happened before this moment went unheard
 
     async def sleep(seconds: float) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(hinted.wait(), seconds)
         hinted.clear()
 
-    listening = asyncio.create_task(_quietly(listen(), None))
     try:
         yield sleep
     finally:
-        listening.cancel()
+        waiters.remove(hinted)
+        if not waiters:
+            del _waiters[group]
+            _listeners.pop(group).cancel()
+
+
+async def _listen(group: str, waiters: set[asyncio.Event]) -> None:
+    layer = _layer()
+    channel = await layer.new_channel()
+    try:
+        await layer.group_add(group, channel)
+        while True:
+            for hinted in waiters:  # the first time too, for what went unheard until now
+                hinted.set()
+            await layer.receive(channel)
+    finally:
+        await _quietly(layer.group_discard(group, channel))
 
 
 async def _quietly(work: Awaitable[None], seconds: float | None = LAYER_TIMEOUT) -> None:

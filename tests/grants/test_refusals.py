@@ -1,8 +1,11 @@
 import json
+from uuid import UUID
 
 import pytest
+from django.contrib.auth.models import User
 from django.utils import timezone
 
+from approvals.feed import Feed
 from approvals.models import Notice
 from audit.models import Event
 from intents import models
@@ -49,6 +52,9 @@ def test_another_sessions_rejection_shows_only_to_those_who_may_see_it(gateway, 
     card = pay(gateway.session())
     assert "Under investigation" in page(cai, card)
     assert HEADING not in page(ben, card)
+    for name, told in (("ben", False), ("cai", True), ("ben", False)):  # open inboxes share what they draw
+        news = Feed(follow=[UUID(id_of(card))], live=True).news(User.objects.get(username=name))
+        assert ("Under investigation" in news["cards"][0]["html"]) == told
 
 
 def test_a_batch_counts_once_and_an_amendment_not_at_all(intent, agent, ben):
