@@ -5,6 +5,7 @@ After half a minute of that, the cards are approved, four at a time, and each ag
 
 import asyncio
 import json
+import math
 import re
 import time
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from .table import Row
 from .wire import Client, delays, expect
 
 DECIDERS = 4
+RENEW = 240  # seconds after which an agent asks again, before its long-poll runs out
 
 
 def measure(scale: float) -> Iterator[Row]:
@@ -46,18 +48,22 @@ async def crowd(sayso: Install, waiting: int, sockets: int, seconds: float) -> l
                 threads.append(status(process, "Threads"))
 
     def approve(first: int) -> None:
-        reviewer = Client(url, ben.headers)
-        for place in range(first, waiting, DECIDERS):
-            decide(reviewer, actions[place])
-            agents[place].take_result()
+        reviewer, renewed = Client(url, ben.headers), -math.inf
+        mine = list(zip(agents, actions, strict=True))[first::DECIDERS]
+        while mine:
+            if time.monotonic() > renewed + RENEW:
+                renewed = time.monotonic()
+                for agent, action in mine:
+                    agent.connection.close()
+                    agent.wait_for(action)
+            agent, action = mine.pop(0)
+            decide(reviewer, action)
+            agent.take_result()
 
     def work() -> float:
         other = sayso.session()
         time.sleep(seconds)
         delay = delays({"submit": lambda: other.submit("erase", "denied")}, 1, 50)["submit"]
-        for agent, action in zip(agents, actions, strict=True):  # afresh, so that none runs out
-            agent.connection.close()
-            agent.wait_for(action)
         with ThreadPoolExecutor(DECIDERS) as pool:
             list(pool.map(approve, range(DECIDERS)))
         # Each open SQLite connection has a handle of its own on the write-ahead log.
