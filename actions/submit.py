@@ -61,7 +61,7 @@ def replace(old: Action, sent: dict[str, Any], who: str) -> Action:
     draft = _draft(sent)
     draft.action.replaces = old
     new = _create(old.session, sent, draft, who)
-    new.show_to(old.audience.values_list("group", flat=True))
+    new.show_to(group for review in old.reviews for group in (*review.groups, *review.stand_ins))
     return new
 
 

@@ -1,5 +1,6 @@
 """What one open page has been told, and what it must be told next."""
 
+from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
@@ -10,6 +11,7 @@ from django.core.cache.backends.locmem import LocMemCache
 from django.template.loader import render_to_string
 from django.utils import timezone
 
+from actions import refusals
 from actions.models import Action
 
 from . import cards, inbox, visibility
@@ -55,22 +57,26 @@ class Feed:
             "matching": len(matching),
             "newest": newest and {"id": str(newest.id), "at": newest.arrived_at.isoformat()},
             "order": list(map(str, order)),
-            "cards": [{"id": str(card.id), **card.facts(), "html": self._html(card)} for card in changed],
+            "cards": [
+                {"id": str(card.id), **card.facts(), "html": html} for card, html in self._drawn(changed)
+            ],
             "gone": list(map(str, set(ids) - {card.id for card in seen})),
             "rows": None if self.card else self._rows(person, waiting),
         }
 
-    def _html(self, card: cards.Card) -> str:
+    def _drawn(self, changed: list[cards.Card]) -> Iterator[tuple[cards.Card, str]]:
         """Open inboxes hear of a card together, so it is drawn once for all who have just loaded it."""
-        if self.card or not self.live:
-            return card.html(whole=bool(self.card))
-        key = f"{card.id}:{card.version}"
-        html: str | None = DRAWN.get(key)
-        if html is None:
-            html = card.html(whole=False)
-            if not card.personal:
-                DRAWN.set(key, html)
-        return html
+        if self.card or not self.live or not changed:
+            yield from ((card, card.html(whole=bool(self.card))) for card in changed)
+            return
+        rejection = refusals.newest()  # a new one may make any card personal
+        for card in changed:
+            key = f"{card.id}:{card.version}:{rejection}"
+            if (html := DRAWN.get(key)) is None:
+                html = card.html(whole=False)
+                if not card.personal:
+                    DRAWN.set(key, html)
+            yield card, html
 
     def _rows(self, person: User, waiting: list[inbox.Entry]) -> str | None:
         running, settled = inbox.others_for(person, waiting)

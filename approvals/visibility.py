@@ -9,6 +9,7 @@ from django.http import Http404
 
 from actions.models import Action, Audience
 from actions.states import State
+from intents import reviewers
 from intents.engine.reasons import Code
 from intents.models import Session
 
@@ -33,7 +34,7 @@ def strands_for(person: User) -> list[QuerySet[Action]]:
     """
     if person.has_perm(AUDITOR):
         return [Action.objects.order_by("-pk")]
-    groups = person.groups.values_list("name", flat=True)
+    groups = reviewers.groups_of(person)
     return [
         *(Action.objects.filter(audience__group=group).order_by("-audience__action_id") for group in groups),
         *(Action.objects.filter(each).order_by("-pk") for each in _unasked(person)),

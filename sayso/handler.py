@@ -67,7 +67,7 @@ class Handler:
         async with hints.subscription(first.topic) as sleep:
             while True:
                 # Without a hint too, in case one was lost. A crowd looks less often, to leave time.
-                resync = settings.RESYNC_INTERVAL * max(1, len(self.held) / CROWD)
+                resync = settings.RESYNC_INTERVAL * min(1 + len(self.held) // CROWD, 4)
                 await sleep(min(deadline - clock(), resync))
                 response, content = await self.look_again(scope)
                 if not isinstance(response, Unfinished) or clock() >= deadline:

@@ -7,19 +7,21 @@ import asyncio
 import json
 import math
 import re
+import select
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from websockets.asyncio.client import ClientConnection, connect
 
-from .install import Install, decide
+from .install import Agent, Install, decide
 from .table import Row
 from .wire import Client, delays, expect
 
 DECIDERS = 4
-RENEW = 240  # seconds after which an agent asks again, before its long-poll runs out
+RENEW = 200  # seconds after which an agent asks again, before its long-poll runs out
 
 
 def measure(scale: float) -> Iterator[Row]:
@@ -47,25 +49,14 @@ async def crowd(sayso: Install, waiting: int, sockets: int, seconds: float) -> l
                 silences.append(time.monotonic() - began)
                 threads.append(status(process, "Threads"))
 
-    def approve(first: int) -> None:
-        reviewer, renewed = Client(url, ben.headers), -math.inf
-        mine = list(zip(agents, actions, strict=True))[first::DECIDERS]
-        while mine:
-            if time.monotonic() > renewed + RENEW:
-                renewed = time.monotonic()
-                for agent, action in mine:
-                    agent.connection.close()
-                    agent.wait_for(action)
-            agent, action = mine.pop(0)
-            decide(reviewer, action)
-            agent.take_result()
-
     def work() -> float:
-        other = sayso.session()
+        other, waiters = sayso.session(), list(zip(agents, actions, strict=True))
         time.sleep(seconds)
-        delay = delays({"submit": lambda: other.submit("erase", "denied")}, 1, 50)["submit"]
         with ThreadPoolExecutor(DECIDERS) as pool:
-            list(pool.map(approve, range(DECIDERS)))
+            shares = [waiters[first::DECIDERS] for first in range(DECIDERS)]
+            deciding = pool.map(approve, [Client(url, ben.headers) for _ in shares], shares)
+            delay = delays({"submit": lambda: other.submit("erase", "denied")}, 1, 50)["submit"]
+            list(deciding)
         # Each open SQLite connection has a handle of its own on the write-ahead log.
         connections.extend(
             each for each in (process / "fd").iterdir() if each.resolve().name.endswith("-wal")
@@ -85,8 +76,24 @@ async def crowd(sayso: Install, waiting: int, sockets: int, seconds: float) -> l
     meanwhile = f"a verdict takes {delay:.0f} ms, and a page is at most {max(silences):.0f} s behind"
     return [
         Row(f"{waiting:,} waiting agents and {sockets} sockets", result, "under 400 MB", megabytes < 400),
-        Row("Meanwhile", meanwhile),
+        Row("While their cards are approved", meanwhile),
     ]
+
+
+def approve(reviewer: Client, waiters: list[tuple[Agent, dict[str, Any]]]) -> None:
+    renewed = -math.inf
+    while waiters:
+        if time.monotonic() > renewed + RENEW:
+            renewed = time.monotonic()
+            for agent, action in waiters:
+                held = select.poll()
+                held.register(agent.connection.sock, select.POLLIN)
+                expect(held.poll(0), [])  # neither answered nor dropped
+                agent.connection.close()
+                agent.wait_for(action)
+        agent, action = waiters.pop(0)
+        decide(reviewer, action)
+        agent.take_result()
 
 
 async def cards_left(socket: ClientConnection) -> int:

@@ -2,6 +2,7 @@
 
 import timeit
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import median
 
 from intents.engine.decide import Authority, Call, decide
@@ -23,9 +24,13 @@ def measure(scale: float) -> Iterator[Row]:
     authority = Authority([Permit("accounts", frozenset(["pay"]), Globs(["payees/*"]))], [intent])
     call = Call("pay", ("payees/p49",), {"payee": "p49", "amount": 5}, "ana", session={"params": {}})
 
-    def once() -> None:
-        finding = decide(call, authority).findings[0]
-        expect((finding.verdict, finding.rule), ("ALLOW", RULES))
+    def micros(call: Call) -> float:
+        def once() -> None:
+            finding = decide(call, authority).findings[0]
+            expect((finding.verdict, finding.rule), ("ALLOW", RULES))
 
-    micros = median(timeit.repeat(once, number=CALLS, repeat=round(100 * scale) or 1)) / CALLS * 1e6
-    yield Row("The engine alone, 50 rules with conditions", f"{micros:.0f} µs", "under 100 µs", micros < 100)
+        return median(timeit.repeat(once, number=CALLS, repeat=round(100 * scale) or 1)) / CALLS * 1e6
+
+    one, two = micros(call), micros(replace(call, resources=("payees/p49", "payees/other")))
+    yield Row("The engine alone, 50 rules with conditions", f"{one:.0f} µs", "under 100 µs", one < 100)
+    yield Row("The same with two resources, asked rule by rule", f"{two:.0f} µs")

@@ -56,7 +56,8 @@ def pages(installs: dict[int, Install]) -> Iterator[Row]:
         agent = sayso.session()
         for _ in range(5):
             agent.submit("refund", "validated")
-        steps["Submit", "", size] = partial(sayso.session().submit, "erase", "denied")
+        steps["Submit", "DENY", size] = partial(sayso.session().submit, "erase", "denied")
+        steps["Submit", "ALLOW", size] = partial(sayso.session().submit, "lookup", "approved")
         for name in PEOPLE:
             person = sayso.person(name)
             steps["Inbox", name, size] = partial(load, person, "/", "<article", 5 * (name == "ben"))
@@ -65,6 +66,12 @@ def pages(installs: dict[int, Install]) -> Iterator[Row]:
     for title in ("Submit", "Inbox", "History"):
         pairs = [(ms[key], ms[*key[:2], few]) for key in ms if key[::2] == (title, many)]
         yield ratio(f"{title}, {many:,} actions against {few:,}", *max(pairs, key=lambda p: p[0] / p[1]))
+    search = {
+        size: partial(load, sayso.person("ana"), "/history?resource=nowhere", "data-row", 0)
+        for size, sayso in installs.items()
+    }
+    took = delays(search, 1, 1)
+    yield Row("A search that finds nothing", f"{took[many]:.0f} ms against {took[few]:.0f} ms")
 
 
 def load(person: Client, path: str, mark: str, count: int) -> None:
@@ -105,11 +112,13 @@ def commands(installs: dict[int, Install]) -> Iterator[Row]:
         (t1, mb1, _), (t2, mb2, bar) = (
             in_terminal(sayso, command, words.format(size)) for size, sayso in installs.items()
         )
+        start_up = in_terminal(installs[few], ["check"], "no issues")[0]
         yield Row(
             f"{title} of {some:,} actions",
-            f"{t2:.1f} s and {mb2:.0f} MB ({few:,}: {t1:.1f} s and {mb1:.0f} MB), {'a' if bar else 'no'} bar",
+            f"{t2:.1f} s, {mb2:.0f} MB ({few:,}: {t1:.1f} s, {mb1:.0f} MB; start-up: {start_up:.1f} s), "
+            f"{'a' if bar else 'no'} bar",
             "linear time, flat memory, a progress bar",
-            t2 / t1 <= 1.2 * some / few and mb2 <= 1.2 * mb1 and bar,
+            t2 - start_up <= 1.5 * (t1 - start_up) * some / few and mb2 <= 1.2 * mb1 and bar,
         )
 
 

@@ -57,6 +57,32 @@ def test_another_sessions_rejection_shows_only_to_those_who_may_see_it(gateway, 
         assert ("Under investigation" in news["cards"][0]["html"]) == told
 
 
+def test_an_inbox_gets_no_drawing_from_before_a_rejection(gateway, intent, ben):
+    def drawn():
+        news = Feed(live=True).news(User.objects.get(username="ben"))
+        return next(each["html"] for each in news["cards"] if each["id"] == id_of(card))
+
+    card, twin = pay(gateway.session()), pay(gateway.session())
+    assert HEADING not in drawn()
+    ben.reject(twin)
+    assert HEADING in drawn()
+
+
+def test_those_who_were_asked_see_an_amendment_but_not_the_one_after_it(gateway, intent, ben):
+    def amend(person, card, amount):
+        body = {"digest": card["digest"], "arguments": {"payee": "acme", "amount": amount}}
+        person.http.post(f"/api/v1/approvals/{id_of(card)}/amendment", json=body).raise_for_status()
+        new = agent.http.get(f"/api/v1/actions/{card['actionId']}").json()["replacedBy"]
+        return agent.http.get(f"/api/v1/actions/{new}").json()
+
+    rules = [{"when": "args.amount > 100", "verdict": "ASK", "reviewers": "finance"}, {"verdict": "ASK"}]
+    intent(verdicts={"pay": rules}, grantable=[])
+    agent = gateway.session()
+    second = amend(ben, agent.submit("pay", {"payee": "acme", "amount": 5}), 200)
+    third = amend(gateway.person("cai"), second, 300)
+    assert [ben.http.get(f"/approvals/{id_of(each)}").status_code for each in (second, third)] == [200, 404]
+
+
 def test_a_batch_counts_once_and_an_amendment_not_at_all(intent, agent, ben):
     intent(suspend_after_rejections=2)
     for card in [pay(agent) for _ in range(3)]:

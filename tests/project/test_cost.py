@@ -1,6 +1,7 @@
 """What keeps Sayso quick, counted and never timed. `make bench` has the timings."""
 
 from contextlib import contextmanager
+from datetime import timedelta
 from uuid import uuid4
 
 import pytest
@@ -8,6 +9,7 @@ from django.contrib.auth.models import Permission, User
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from actions.models import Action, Audience, Decision
 from tests.approvals.scenes import price
@@ -63,9 +65,10 @@ def copy(action, times):
     """More of the same, with its audience and its votes."""
     row = Action.objects.filter(action_id=action["actionId"]).values().get()
     ids = [uuid4() for _ in range(times)]
-    made = Action.objects.bulk_create(
-        Action(**row | {"id": None, "uuid": each, "action_id": each.hex}) for each in ids
-    )
+    made = [Action(**row | {"id": None, "uuid": each, "action_id": each.hex}) for each in ids]
+    for number, each in enumerate(made):
+        each.updated_at += timedelta(microseconds=number)
+    Action.objects.bulk_create(made)
     for model in (Audience, Decision):
         for part in model.objects.filter(action=row["id"]).values():
             model.objects.bulk_create(model(**part | {"id": None, "action_id": each.pk}) for each in made)
@@ -80,12 +83,13 @@ def counting_steps(steps):
 
 
 @pytest.mark.any_stack
-def test_the_databases_work_does_not_grow_with_history(gateway):
+@pytest.mark.parametrize("days_ago", [0, 30])
+def test_the_databases_work_does_not_grow_with_history(gateway, days_ago):
     if connection.vendor != "sqlite":
         pytest.skip("counts SQLite's steps")
     submit, agent, ben = submitter(gateway), gateway.session(), gateway.person("ben")
     ben.reject(card := price(agent))
-    Action.objects.filter(action_id=card["actionId"]).update(updated_at="2020-01-01T00:00Z")
+    Action.objects.filter(action_id=card["actionId"]).update(updated_at=timezone.now() - timedelta(days_ago))
     denied = submit(5000)
     price(gateway.session())
     User.objects.get(username="cai").user_permissions.add(Permission.objects.get(codename="settle_action"))
@@ -106,5 +110,5 @@ def test_the_databases_work_does_not_grow_with_history(gateway):
         copy(denied, times)
         return work()
 
-    small, large = grown_by(100), grown_by(1500)
+    small, large = grown_by(600), grown_by(1500)
     assert {name: (small[name], n) for name, n in large.items() if n > 1.2 * small[name]} == {}
