@@ -2,11 +2,14 @@
 
 import re
 
+import pytest
 from django.utils import timezone
 from playwright.sync_api import expect
 
 from actions.models import Action
 from tests.approvals.scenes import button, card_of, patch, price, state_of
+
+pytestmark = pytest.mark.any_stack
 
 
 def test_a_card_gives_what_the_decision_needs(gateway, visit):

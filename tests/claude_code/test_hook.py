@@ -12,6 +12,8 @@ from tests.claude_code.events import after, before, event, run_hook
 from tests.harness.commands import client_environment
 from tests.harness.waiting import eventually
 
+pytestmark = pytest.mark.any_stack
+
 
 @pytest.fixture
 def write(project):

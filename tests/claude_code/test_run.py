@@ -7,6 +7,8 @@ from intents.models import Session
 from tests.harness.commands import client_environment
 from tests.harness.waiting import eventually
 
+pytestmark = pytest.mark.any_stack
+
 
 @pytest.fixture
 def launch(bare_gateway, alice, tmp_path, request):

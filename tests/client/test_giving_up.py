@@ -16,6 +16,7 @@ from tests.harness.processes import ROOT, Sayso
 from tests.harness.target import DROP
 from tests.harness.waiting import eventually
 
+pytestmark = pytest.mark.any_stack
 TEA = {"item": "tea", "price": 4}
 SMALL, LARGE = (Call("pay", {"payee": "acme", "amount": amount}) for amount in (1, 500))
 

@@ -46,18 +46,19 @@ def statements(step):
 
 
 @pytest.mark.parametrize(
-    ("amount", "headers", "state", "reads", "writes"),
+    ("amount", "headers", "state", "reads", "locks", "writes"),
     [
-        (5, {}, "approved", 7, 3),
-        (5000, {}, "denied", 7, 3),
-        (500, {}, "validated", 11, 5),
-        (5, {"Sayso-Claim-Id": "mine"}, "executing", 14, 5),
+        (5, {}, "approved", 7, 1, 3),
+        (5000, {}, "denied", 7, 1, 3),
+        (500, {}, "validated", 11, 1, 5),
+        (5, {"Sayso-Claim-Id": "mine"}, "executing", 14, 2, 5),
     ],
 )
-def test_a_submission_takes_few_statements(gateway, amount, headers, state, reads, writes):
+def test_a_submission_takes_few_statements(gateway, amount, headers, state, reads, locks, writes):
     submit = submitter(gateway)
     action, verbs = statements(lambda: submit(amount, **headers))
     assert action["state"] == state
+    reads += locks * connection.features.has_select_for_update
     assert (verbs.count("SELECT"), verbs.count("INSERT") + verbs.count("UPDATE")) == (reads, writes)
 
 

@@ -1,9 +1,11 @@
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from actions.executors.protocol import Succeeded
 from tests.actions.git.remote import Remote
 
+pytestmark = pytest.mark.any_stack
 LINES = ["a\n", "b\n", "c\r\n", "a\r\n", "\n", "\r\n", "-- x\n", "++ y\n", "@@\n", "é\f\n", "```\n", "\\ z\n"]
 CONTENT = st.builds(
     lambda bom, lines, end: (bom + "".join(lines) + end).encode(),
