@@ -12,6 +12,7 @@ from intents import catalog, connection_types
 from intents.engine import schemas
 from intents.engine.definitions import Definition
 from intents.models import Connection, Session
+from intents.tool_names import tool_name
 
 Runner = Literal["sayso", "caller"]
 
@@ -60,6 +61,7 @@ class ActionReply(TypedDict):
 
 class OperationReply(TypedDict):
     name: str
+    toolName: str  # the name to offer a model: `name`, unless model APIs would refuse that
     description: str
     effect: str
     sideEffect: str
@@ -161,6 +163,7 @@ def _operation(definition: Definition, connections: list[tuple[str, str]]) -> Op
     shared_by = connection_types.type_of(definition) if definition.builtin else None
     return {
         "name": operation.name,
+        "toolName": tool_name(operation.name),
         "description": operation.description,
         "effect": "write" if operation.writes else "read",
         "sideEffect": operation.side_effect,

@@ -25,6 +25,10 @@ class Operation:
     revisioned: bool
     repositories: tuple[str, ...]
     arguments: dict[str, Any]
+    tool_name: str = ""  # what to offer a model: `name`, unless model APIs would refuse that
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "tool_name", self.tool_name or self.name)
 
     @classmethod
     def read(cls, reply: Any) -> "Operation":
@@ -40,7 +44,9 @@ class Operation:
                 "arguments": dict(arguments),
             }:
                 text = description or side_effect or name
-                return cls(name, text, effect, runner, revisioned, tuple(map(str, repositories)), arguments)
+                names = tuple(map(str, repositories))
+                offered = str(reply.get("toolName") or "")  # an older gateway sends none
+                return cls(name, text, effect, runner, revisioned, names, arguments, offered)
         raise nonsense("it holds something that is not an operation")
 
     @property

@@ -20,6 +20,7 @@ from intents.engine.mistakes import Mistake, joined_names, name_mistake
 from intents.engine.policy import NAME, NAME_RULE
 from intents.engine.reasons import Denied
 from intents.engine.resources import PLACEHOLDER, checked
+from intents.tool_names import check_unambiguous
 
 from .fields import LinesField, Named, SecondsField, blame
 
@@ -160,6 +161,7 @@ class Operation(Named):
             builtin = connection_types.builtin_operation(self.name)
             if builtin and Connection.objects.filter(type=builtin[0]).exists():
                 raise ValueError(f"the {builtin[0]} connections already bring an operation of this name")
+            check_unambiguous(self.name, Operation.objects.exclude(pk=self.pk).values_list("name", flat=True))
         with blame("tags"):
             for tag in self.tags:
                 if not NAME.fullmatch(tag):
