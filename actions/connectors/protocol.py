@@ -1,14 +1,15 @@
 """What Sayso hands a connector, and what it gets back."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from audit.canonical import digest
 from intents.engine.definitions import OperationDefinition
 from intents.engine.reasons import Code, Reason
+
+from .tools import Tool as Tool
+from .tools import fingerprint as fingerprint
 
 
 @dataclass(frozen=True)
@@ -98,19 +99,3 @@ Outcome = Succeeded | Refused | Failed | Unreached | Uncertain
 class Health:
     level: Literal["ok", "note", "FAIL"]
     text: str
-
-
-@dataclass(frozen=True)
-class Tool:
-    """An operation as a target lists it, without any credential. All but `side_effect` is untrusted."""
-
-    name: str
-    description: str
-    schema: dict[str, Any]
-    fingerprint: str  # of the schema as it was sent
-    read_only: bool  # or so it claims
-    side_effect: str  # for the card
-
-
-def fingerprint(schema: dict[str, Any]) -> str:
-    return digest(json.dumps(schema, sort_keys=True))[:32]

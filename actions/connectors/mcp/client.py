@@ -6,7 +6,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import anyio
 import httpx2
@@ -19,16 +19,16 @@ from actions.connectors.protocol import (
     Failed,
     Job,
     Outcome,
-    Refused,
     Succeeded,
     Target,
     Tool,
     Uncertain,
     Unreached,
-    fingerprint,
 )
-from actions.connectors.redaction import redact, redact_json
+from actions.connectors.redaction import redact
 from intents.engine.reasons import Code, Reason, quoted
+
+from . import listing
 
 MAX_TOOLS = 1000
 MAX_EVENT_BYTES = 16 * 2**20  # above the gateway's limit, so that it sees and marks the cut
@@ -48,7 +48,7 @@ def call_tool(job: Job) -> Outcome:
 def list_tools(target: Target, stderr: TextIO) -> list[Tool] | Unreached:
     async def ask() -> list[Tool]:
         async with _connected(target, stderr) as session:
-            return [_redacted(tool, target) for tool in await _tools(session)]
+            return listing.tools_of(await _tools(session), target.name)
 
     try:
         return async_to_sync(ask)()
@@ -56,23 +56,12 @@ def list_tools(target: Target, stderr: TextIO) -> list[Tool] | Unreached:
         return _unreached(target, error)
 
 
-def _redacted(tool: types.Tool, target: Target) -> Tool:
-    return Tool(
-        name=redact(tool.name),
-        description=redact(tool.description or ""),
-        schema=redact_json(tool.input_schema),
-        fingerprint=fingerprint(tool.input_schema),
-        read_only=bool(tool.annotations and tool.annotations.read_only_hint),
-        side_effect=f"Calls the tool {redact(tool.name)} of the MCP server {target.name}",
-    )
-
-
 async def _attempt(job: Job, stderr: TextIO) -> Outcome:
     outcome: Outcome | None = None
     sent = False
     try:
         async with _connected(job.target, stderr) as session:
-            if outcome := _changed(job, await _tools(session)):
+            if outcome := listing.refusal(job.operation, job.target.name, await _tools(session)):
                 return outcome
             if job.operation.writes and not await sync_to_async(job.record_receipt)("sent"):
                 return Unreached("This attempt lost its lease, so it sent nothing.")
@@ -110,7 +99,7 @@ async def _connected(target: Target, stderr: TextIO) -> AsyncIterator[ClientSess
             yield (await stack.enter_async_context(client)).session
 
 
-async def _tools(session: ClientSession) -> list[types.Tool]:
+async def _tools(session: ClientSession) -> list[Any]:
     page = await session.list_tools()
     tools = list(page.tools)
     while page.next_cursor and len(tools) <= MAX_TOOLS:
@@ -118,17 +107,7 @@ async def _tools(session: ClientSession) -> list[types.Tool]:
         tools += page.tools
     if len(tools) > MAX_TOOLS:
         raise MCPError(types.INTERNAL_ERROR, f"A server may list at most {MAX_TOOLS} tools")
-    return tools
-
-
-def _changed(job: Job, tools: list[types.Tool]) -> Refused | None:
-    name, server = job.operation.tool, job.target.name
-    offered = {fingerprint(tool.input_schema) for tool in tools if tool.name == name}
-    if offered == {job.operation.imported.partition(".")[0]}:
-        return None
-    what = "does not have the schema that was imported" if offered else "is no longer offered"
-    message = f"The tool {name} of {server} {what}. It cannot run until an admin runs `sayso import-tools`."
-    return Refused(Reason(Code.DEFINITION_CHANGED, message))
+    return [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools]
 
 
 async def _call(job: Job, session: ClientSession) -> Outcome:
