@@ -18,7 +18,7 @@ help:
 	@echo "make agentdojo      replay AgentDojo's attacks through a real server"
 	@echo "make lint           check style, types, imports and migrations"
 	@echo "make install        install what test and lint need, and run nothing"
-	@echo "make runtimes       install Copilot's runtime and Omnigent, without which their tests skip"
+	@echo "make runtimes       install Copilot, Omnigent and Playwright's MCP server, without which their tests skip"
 	@echo "make pins           rewrite requirements/ with uv (ARGS=--upgrade for newer versions)"
 
 demo: $(VENV)/runtime.installed
@@ -30,7 +30,7 @@ test: install
 test-postgres:
 	SAYSO_TEST_STACK=postgres $(MAKE) test ARGS='-m "not any_stack" $(ARGS)'
 
-bench: install .runtimes/omnigent.installed
+bench: install .runtimes/omnigent.installed .runtimes/contextforge.installed
 	@$(BIN)/python -m benchmarks.speed $(ARGS)
 
 faults: install
@@ -58,18 +58,31 @@ lint: install
 
 install: $(VENV)/dev.installed
 
-runtimes: .runtimes/copilot.installed .runtimes/omnigent.installed
+runtimes: .runtimes/copilot.installed .runtimes/mcp.installed .runtimes/omnigent.installed
 
 # Proprietary, and only for the tests.
 .runtimes/copilot.installed:
 	npm install --silent --prefix .runtimes/copilot --ignore-scripts --no-audit --no-fund @github/copilot@1.0.102
 	@touch $@
 
-# Omnigent needs Python 3.12 and has pins of its own. uv does not look among pyenv's inactive versions.
-OMNIGENT_PYTHON ?= $(firstword $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.12*/bin/python) 3.12)
+# Playwright's MCP server and the official TypeScript client. The tests give it Debian's Chromium.
+.runtimes/mcp.installed:
+	npm install --silent --prefix .runtimes/mcp --ignore-scripts --no-audit --no-fund \
+		@playwright/mcp@0.0.86 @modelcontextprotocol/sdk@1.32.3
+	@touch $@
+
+# Omnigent and ContextForge need Python 3.12 and have pins of their own.
+# uv does not look among pyenv's inactive versions.
+PYTHON_3_12 ?= $(firstword $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.12*/bin/python) 3.12)
 .runtimes/omnigent.installed: | $(VENV)/dev.installed
-	$(BIN)/uv venv --quiet --clear --no-project --python $(OMNIGENT_PYTHON) .runtimes/omnigent
+	$(BIN)/uv venv --quiet --clear --no-project --python $(PYTHON_3_12) .runtimes/omnigent
 	$(BIN)/uv pip install --quiet --python .runtimes/omnigent 'omnigent==0.19.*'
+	@touch $@
+
+# Only for `make bench`.
+.runtimes/contextforge.installed: | $(VENV)/dev.installed
+	$(BIN)/uv venv --quiet --clear --no-project --python $(PYTHON_3_12) .runtimes/contextforge
+	$(BIN)/uv pip install --quiet --python .runtimes/contextforge mcp-contextforge-gateway==1.1.0
 	@touch $@
 
 pins:

@@ -1,16 +1,15 @@
 """The peer: Omnigent's server and its policy route, which stores no record of its decision."""
 
 import json
-import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.harness.processes import ROOT
 from tests.harness.services import free_port
-from tests.harness.waiting import eventually
 
+from .programs import listening
 from .wire import Client, expect
 
 PROGRAM = ROOT / ".runtimes/omnigent/bin/omnigent"
@@ -34,7 +33,7 @@ def serving(home: Path) -> Iterator[str]:
     home.mkdir()
     (home / "table.py").write_text(TABLE)
     port = free_port()
-    command = [PROGRAM, "server", "--host=127.0.0.1", f"--port={port}", "--no-open"]
+    command = [str(PROGRAM), "server", "--host=127.0.0.1", f"--port={port}", "--no-open"]
     command.append(f"--database-uri=sqlite:///{home}/omnigent.db")
     for name, function in POLICIES.items():
         spec = {
@@ -48,23 +47,8 @@ def serving(home: Path) -> Iterator[str]:
         (home / "agents" / name / "config.yaml").write_text(json.dumps(spec))
         command.append(f"--agent={home / 'agents' / name}")
     env = {"HOME": str(home), "PYTHONPATH": str(home), "PATH": "/usr/bin:/bin", **QUIET}
-    url = f"http://127.0.0.1:{port}"
-
-    def answers() -> object:
-        if process.poll() is not None:
-            raise RuntimeError((home / "log").read_text())
-        with suppress(ConnectionError):
-            return Client(url).call("/v1/agents")
-
-    with (
-        (home / "log").open("w") as log,
-        subprocess.Popen(command, env=env, cwd=home, stdout=log, stderr=log) as process,
-    ):
-        try:
-            eventually(answers, 180)
-            yield url
-        finally:
-            process.terminate()
+    with listening(command, port, home, env) as url:
+        yield url
 
 
 class Conversation(Client):
