@@ -10,7 +10,7 @@ import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from channels.layers import get_channel_layer
 
@@ -27,8 +27,19 @@ SEND_TIMEOUT = 2
 RECENT = 2  # seconds for which a hint is remembered, for a request that has read and is about to wait
 EVERYTHING = "*"  # stands for the hints that were missed before the listener started
 
+
+class Progress(NamedTuple):
+    """How far a target says that it has got with an action. It is passed on, and never stored."""
+
+    progress: float
+    total: float | None
+    message: str
+
+
+OnProgress = Callable[[Progress], None]
+
 _listener: asyncio.Task[None] | None = None
-_waiters: dict[str, set[asyncio.Event]] = {}  # by topic
+_waiters: dict[str, dict[asyncio.Event, OnProgress | None]] = {}  # by topic
 _heard_at: OrderedDict[str, float] = OrderedDict()  # by topic, the oldest first
 
 
@@ -53,25 +64,36 @@ def wake(
 
 def publish(topic: str, after: float = 0) -> None:
     """Returns at once, and never raises."""
+    _publish({"type": "hint", "topic": topic}, after)
+
+
+def report_progress(action: Action, progress: float, total: float | None, message: str) -> None:
+    """Tells whoever waits for the action, from any thread. Returns at once, and never raises."""
+    _publish({"type": "hint", "topic": topic(action), "progress": [progress, total, message]})
+
+
+def _publish(message: dict[str, Any], after: float = 0) -> None:
     # The in-memory layer is not thread-safe, so a process that listens also sends from the listener's loop.
     loop = _listener.get_loop() if _listener else None
     asyncio.run_coroutine_threadsafe(
-        _send(topic, after), loop if loop and loop.is_running() else publisher.loop()
+        _send(message, after), loop if loop and loop.is_running() else publisher.loop()
     )
 
 
-async def _send(topic: str, after: float) -> None:
+async def _send(message: dict[str, Any], after: float) -> None:
     if after:
         await asyncio.sleep(after)
     try:
         async with asyncio.timeout(SEND_TIMEOUT):
-            await _layer().group_send(GROUP, {"type": "hint", "topic": topic})
+            await _layer().group_send(GROUP, message)
     except Exception as error:
         _warn(error)
 
 
 @asynccontextmanager
-async def subscription(topic: str) -> AsyncIterator[Callable[[float], Awaitable[None]]]:
+async def subscription(
+    topic: str, on_progress: OnProgress | None = None
+) -> AsyncIterator[Callable[[float], Awaitable[None]]]:
     """Gives a function that sleeps until the next hint, and for at most so many seconds.
 
     A hint of the last moments counts too, since it may have come after the caller read the database.
@@ -80,8 +102,8 @@ async def subscription(topic: str) -> AsyncIterator[Callable[[float], Awaitable[
     if _listener is None or _listener.done():
         _listener = asyncio.create_task(_listen())
     hinted = asyncio.Event()
-    waiters = _waiters.setdefault(topic, set())
-    waiters.add(hinted)
+    waiters = _waiters.setdefault(topic, {})
+    waiters[hinted] = on_progress
     _forget_old_hints()
     if topic in _heard_at or EVERYTHING in _heard_at:
         hinted.set()
@@ -95,7 +117,7 @@ async def subscription(topic: str) -> AsyncIterator[Callable[[float], Awaitable[
     try:
         yield sleep
     finally:
-        waiters.remove(hinted)
+        del waiters[hinted]
         if not waiters:
             del _waiters[topic]
 
@@ -109,7 +131,11 @@ async def _listen() -> None:
             await layer.group_add(GROUP, channel)
             _hear(EVERYTHING)
             while True:
-                _hear((await layer.receive(channel))["topic"])
+                message = await layer.receive(channel)
+                if "progress" in message:
+                    _pass_on(message["topic"], Progress(*message["progress"]))
+                else:
+                    _hear(message["topic"])
         except Exception:
             await layer.group_discard(GROUP, channel)
             raise
@@ -121,9 +147,14 @@ def _hear(topic: str) -> None:
     _forget_old_hints()
     _heard_at[topic] = time.monotonic()
     _heard_at.move_to_end(topic)
-    for waiters in _waiters.values() if topic == EVERYTHING else [_waiters.get(topic, set())]:
+    for waiters in _waiters.values() if topic == EVERYTHING else [_waiters.get(topic, {})]:
         for hinted in waiters:
             hinted.set()
+
+
+def _pass_on(topic: str, progress: Progress) -> None:
+    for on_progress in filter(None, _waiters.get(topic, {}).values()):
+        on_progress(progress)
 
 
 def _forget_old_hints() -> None:
