@@ -55,7 +55,7 @@ async def gated(session: Session, **options: Any) -> dict[str, Any]:
     given = options.get("hooks") or {}
     if taken := sorted((given.keys() & hooks.keys()) | (options.keys() & {"on_permission_request"})):
         raise TypeError(f"Sayso needs {', '.join(taken)} for itself.")
-    if twice := sorted(gate.remote & gate.schemas.keys()):
+    if twice := sorted(gate.schemas.keys() & {*gate.remote, *(each.name for each in remote)}):
         raise TypeError(f"Sayso runs {', '.join(twice)}, so no tool of yours can have that name.")
     return {
         "enable_file_hooks": False,  # a hook file that the model wrote could answer in Sayso's place
@@ -82,7 +82,7 @@ def _tool(session: Session, operation: Operation) -> Tool:
 
     # The runtime has an unlisted `read_file` of its own, which would otherwise take the call, ungated.
     options: dict[str, Any] = {"overrides_built_in_tool": True, "skip_permission": True}
-    return Tool(operation.name, operation.description, handle, operation.schema, **options)
+    return Tool(operation.tool_name, operation.description, handle, operation.schema, **options)
 
 
 class Gate:
@@ -94,7 +94,7 @@ class Gate:
         on_event: Callable[[SessionEvent], object] | None,
     ) -> None:
         self.session, self.on_event = session, on_event
-        self.remote = {operation.name for operation in remote}
+        self.remote = {operation.tool_name for operation in remote}
         self.schemas = {tool.name: tool.parameters or {} for tool in own}
         self.folder = ""
         self.running = Running()

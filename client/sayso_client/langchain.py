@@ -25,8 +25,10 @@ class SaysoMiddleware(AgentMiddleware):
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.remote = {each.name: each for each in session.operations() if each.runner == "sayso"}
-        self.tools = [_tool(operation) for operation in self.remote.values()]
+        remote = [each for each in session.operations() if each.runner == "sayso"]
+        # Under both names, since a stored conversation may call an operation by its own.
+        self.remote = {name: each for each in remote for name in (each.name, each.tool_name)}
+        self.tools = [_tool(operation) for operation in remote]
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
         try:
@@ -75,7 +77,7 @@ class SaysoMiddleware(AgentMiddleware):
 def _tool(operation: Operation) -> StructuredTool:
     """It has no function: the middleware answers for it."""
     return StructuredTool(
-        name=operation.name, description=operation.description, args_schema=operation.schema
+        name=operation.tool_name, description=operation.description, args_schema=operation.schema
     )
 
 

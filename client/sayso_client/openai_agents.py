@@ -86,7 +86,7 @@ def _remote(session: Session, operation: Operation) -> FunctionTool:
             return describe(error)
 
     return FunctionTool(
-        operation.name, operation.description, operation.schema, invoke, strict_json_schema=False
+        operation.tool_name, operation.description, operation.schema, invoke, strict_json_schema=False
     )
 
 

@@ -9,6 +9,7 @@ from django.contrib.auth.models import User
 
 from actions import decisions
 from actions.models import Action
+from intents.tool_names import tool_name
 from sayso_client import CannotTell, NoEffect
 from tests.client.drivers import claude_code, copilot, langchain, mcp, omnigent, openai_agents, plain
 from tests.harness.target import DROP
@@ -102,6 +103,24 @@ def test_an_allowed_call_runs_once_and_the_model_gets_its_result(start, paid):
     assert "R-1" in told
     assert paid() == [SMALL]
     eventually(lambda: states() == ["succeeded"])
+
+
+@pytest.mark.parametrize(
+    "kind", cases([copilot.CopilotRemote, langchain.LangChainRemote, openai_agents.OpenAIAgentsRemote])
+)
+def test_an_operation_with_a_dot_is_offered_under_a_valid_name(kind, start, paid, model, monkeypatch):
+    monkeypatch.setattr(kind, "operation", "bank.pay")
+    agent = start()
+    agent.operation = tool_name("bank.pay")
+    assert "R-1" in agent.turn(SMALL)[0]
+    assert [tool["function"]["name"] for tool in model.requests[0]["tools"]] == [agent.operation]
+    assert (paid(), Action.objects.get().operation) == ([SMALL], "bank.pay")
+
+
+@pytest.mark.parametrize("kind", cases([langchain.LangChainRemote]))
+def test_a_stored_conversation_may_call_an_operation_by_its_own_name(kind, start, monkeypatch):
+    monkeypatch.setattr(kind, "operation", "bank.pay")
+    assert "R-1" in start().turn(SMALL)[0]
 
 
 def test_a_denied_call_does_not_run_and_the_model_is_told_why(start, paid):
