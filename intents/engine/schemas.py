@@ -12,6 +12,8 @@ from jsonschema.protocols import Validator
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from .drafts import as_2020_12
+from .subschemas import branches, members
 from .validation_work import CHARACTERS_PER_STEP, TooLarge, bounded, one_validation, shortened, spend
 
 RE2 = re2.Options()
@@ -21,6 +23,8 @@ PATTERNS.checks("regex", raises=re2.error)(
     lambda pattern: not isinstance(pattern, str) or bool(re2.compile(pattern, RE2))
 )
 ANNOTATIONS = {"title", "description", "default", "examples", "deprecated", "definitions"}
+COMPOSING = {"allOf", "anyOf", "oneOf", "if", "$ref", "dependentSchemas"}
+CLOSING = {"additionalProperties", "unevaluatedProperties"}
 MAX_UNEVALUATED = 1000  # the stock checks for unevaluated members take quadratic time
 
 
@@ -30,6 +34,8 @@ def check(schema: Any) -> None:
         raise ValueError("it must be a JSON Schema with `type: object`")
     try:
         _draft(schema).check_schema(schema, format_checker=PATTERNS)
+        if _needs_a_newer_draft(schema):
+            Draft202012Validator.check_schema(as_2020_12(schema), format_checker=PATTERNS)
     except SchemaError as error:
         hint = " (patterns are RE2: no lookaround or backreference)" if error.validator == "format" else ""
         raise ValueError(f"{error.json_path}: {error.message}{hint}") from None
@@ -62,13 +68,40 @@ def forgotten_properties(schema: dict[str, Any]) -> str:
 
 def closed(schema: dict[str, Any]) -> dict[str, Any]:
     """The schema as it is enforced: undeclared properties are refused unless it says otherwise."""
+    if _needs_a_newer_draft(schema):
+        schema = closed_around_patterns(as_2020_12(schema))
     schema = {"type": "object", **schema}
-    if schema.keys() & {"additionalProperties", "unevaluatedProperties"}:
+    if properties := members(schema, "properties"):
+        # MCP clients refuse a whole list of tools if one property's schema is a boolean.
+        schema["properties"] = {name: _as_object(each) for name, each in properties.items()}
+    if schema.keys() & CLOSING:
         return schema
-    composed = schema.keys() & {"allOf", "anyOf", "oneOf", "if", "$ref", "dependentSchemas"}
-    if composed and "unevaluatedProperties" in _draft(schema).VALIDATORS:
-        return {**schema, "unevaluatedProperties": False}
-    return {**schema, "additionalProperties": False}
+    return {**schema, "unevaluatedProperties" if schema.keys() & COMPOSING else "additionalProperties": False}
+
+
+def closed_around_patterns(schema: dict[str, Any]) -> dict[str, Any]:
+    """Closes by name what `unevaluatedProperties` cannot, since it matches patterns with Python's `re`."""
+    composed_and_open = schema.keys() & COMPOSING and not schema.keys() & CLOSING
+    if not (composed_and_open and any("patternProperties" in part for part in parts(schema))):
+        return schema
+    declared: dict[str, Any] = {
+        key: {name: {} for branch in branches(schema) for name in members(branch, key)} | members(schema, key)
+        for key in ("properties", "patternProperties")
+    }
+    return {**schema, **declared, "additionalProperties": False}
+
+
+def _needs_a_newer_draft(schema: dict[str, Any]) -> bool:
+    """Drafts up to 7 have no `unevaluatedProperties`, and ignore whatever stands beside a `$ref`."""
+    if "unevaluatedProperties" in _draft(schema).VALIDATORS:
+        return False
+    if "additionalProperties" in schema:
+        return "$ref" in schema
+    return bool(schema.keys() & {*COMPOSING, "dependencies", "extends", "unevaluatedProperties"})
+
+
+def _as_object(schema: Any) -> Any:
+    return {} if schema is True else {"not": {}} if schema is False else schema
 
 
 def fault(schema: dict[str, Any], value: Any) -> str | None:

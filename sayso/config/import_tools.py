@@ -4,20 +4,23 @@ import re
 from collections import Counter
 from typing import Any
 
+import regex
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from actions.connectors.protocol import Tool, fingerprint
+from actions.connectors.tools import Tool, fingerprint, is_as_imported, order_free_fingerprint
 from intents import entries
-from intents.engine.policy import TAG
+from intents.engine.policy import NAME, TAG
 from intents.engine.reasons import quoted
 from intents.models import Connection, Operation, Policy
 from intents.models.fields import Named
+from intents.tool_names import tool_name
 
 from .apply import Report
 from .tool_schemas import enforceable, visible
 
-TOOL_NAME = re.compile(r"[A-Za-z0-9_./-]+")
+WORD = r"[[\p{L}\p{M}\p{N}_./:@+\-]--\p{Default_Ignorable_Code_Point}]+"
+TOOL_NAME = regex.compile(rf"{WORD}( {WORD})*", regex.VERSION1)
 CLAIMS_READ_ONLY, WRITES = "claims-read-only", "writes"
 
 
@@ -28,6 +31,8 @@ def import_tools(connection: Connection, tools: list[Tool], who: str, check: boo
     listed = Counter(tool.name for tool in tools)
     for tool in tools:
         try:
+            if tool.problem:
+                raise ValueError(tool.problem)
             if listed[tool.name] > 1:
                 raise ValueError("the server lists it more than once")
             rows = [row for row in known if row.tool == tool.name]
@@ -37,7 +42,8 @@ def import_tools(connection: Connection, tools: list[Tool], who: str, check: boo
                 _create(connection, tool, not known, who, report)
         except (ValueError, ValidationError) as error:
             cause = " ".join(error.messages) if isinstance(error, ValidationError) else str(error)
-            report.warnings.append(f"Skipped the tool {quoted(tool.name)}: {visible(cause)[:300]}")
+            which = f"the tool {quoted(tool.name)}" if tool.name else "a tool"
+            report.warnings.append(f"Skipped {which}: {visible(cause)[:300]}")
     for row in known:
         if row.tool not in listed:
             report.warnings.append(f"The server no longer offers {row.tool}, so {row} is denied.")
@@ -48,15 +54,11 @@ def import_tools(connection: Connection, tools: list[Tool], who: str, check: boo
 
 
 def _create(connection: Connection, tool: Tool, first: bool, who: str, report: Report) -> None:
-    if not TOOL_NAME.fullmatch(tool.name):
-        raise ValueError("a name may hold only letters, digits, '_', '.', '/' and '-'")
-    # Models' APIs take no dot or slash. The prefix keeps a server from picking a name that an intent allows.
-    short = re.sub(r"[./]", "_", tool.name)
-    name = f"{connection.name.replace('.', '_')}_{short}"
+    name, short = _names(connection, tool)
     if Operation.objects.filter(name=name).exists():
         raise ValueError(f"there is already an operation named {name}")
     hint = CLAIMS_READ_ONLY if tool.read_only else WRITES
-    arguments = _arguments(tool, report)
+    arguments, dropped = enforceable(tool.schema)
     # Whatever it claims, it is a write: as a read or an idempotent one, Sayso would try it again.
     row = Operation(
         name=name,
@@ -71,21 +73,38 @@ def _create(connection: Connection, tool: Tool, first: bool, who: str, report: R
         arguments=arguments,
     )
     _save(row, who)
+    _warn_of_patterns(tool, dropped, report)
     report.changes.append(f"created operation {row} ({', '.join(row.tags) or 'no tags'})")
     if not first:
         report.warnings.append(f"{row} is new. No rule on a tag covers it until you give it that tag.")
 
 
+def _names(connection: Connection, tool: Tool) -> tuple[str, str]:
+    """The operation's name, and the last segment of its resource."""
+    if not TOOL_NAME.fullmatch(tool.name):
+        raise ValueError("a name may hold only letters, digits, single spaces and _ . / : @ + -")
+    short = re.sub(r"[./:@+ ]", "_", tool.name) if tool.name.isascii() else tool_name(tool.name)
+    # The prefix keeps a server from picking a name that an intent allows.
+    name = f"{connection.name.replace('.', '_')}_{short}"
+    return name if NAME.fullmatch(name) else tool_name(name), short
+
+
 def _refresh(row: Operation, tool: Tool, who: str, report: Report) -> None:
     """Only the schema follows the server, and only where nobody has edited it."""
-    upstream, _, written = row.imported.partition(".")
-    if upstream == tool.fingerprint:
+    before, written = row.arguments, row.imported.partition(".")[2]
+    same_upstream = is_as_imported(tool.sent_schema, row.as_definition())
+    if same_upstream and fingerprint(before) != written:
         return
-    arguments, before = _arguments(tool, report), row.arguments
-    edited = bool(before) and fingerprint(before) not in (written, fingerprint(arguments))
+    # Even from the same schema, an earlier release may have made arguments that refuse valid calls.
+    arguments, dropped = enforceable(tool.schema)
+    same_arguments = order_free_fingerprint(before) == order_free_fingerprint(arguments)
+    if same_upstream and same_arguments:
+        return
+    edited = bool(before) and fingerprint(before) != written and not same_arguments
     row.arguments = before if edited else arguments
     row.imported = f"{tool.fingerprint}.{fingerprint(arguments)}"
     _save(row, who)
+    _warn_of_patterns(tool, dropped, report)
     report.changes.append(f"updated operation {row} ({_difference(before, arguments)})")
     if edited:
         report.warnings.append(
@@ -93,11 +112,9 @@ def _refresh(row: Operation, tool: Tool, who: str, report: Report) -> None:
         )
 
 
-def _arguments(tool: Tool, report: Report) -> dict[str, Any]:
-    arguments, dropped = enforceable(tool.schema)
+def _warn_of_patterns(tool: Tool, dropped: list[str], report: Report) -> None:
     for pattern in dropped:
         report.warnings.append(f"{quoted(tool.name)}: Sayso will not check {quoted(pattern)}: it is not RE2.")
-    return arguments
 
 
 def _difference(before: dict[str, Any], after: dict[str, Any]) -> str:
