@@ -8,7 +8,7 @@ from typing import Any
 
 from audit.canonical import digest
 from intents.engine.definitions import OperationDefinition
-from intents.engine.subschemas import Schema, by_pointer, members, subschemas
+from intents.engine.subschemas import Schema, child_of, containers, members, subschemas
 
 POINTER_INTO_A_UNION = re.compile(r"Of/\d")
 
@@ -57,10 +57,11 @@ def is_as_imported(schema: Schema, operation: OperationDefinition) -> bool:
 def _in_the_order_of(arguments: Schema, schema: Schema) -> Schema:
     """Release 1 took its fingerprint in the order of that day, which the stored arguments still show."""
     copy: Schema = json.loads(json.dumps(schema))
-    stored = by_pointer(arguments)
-    pointers = {id(node): pointer for pointer, node in by_pointer(copy).items()}
+    stored = {id(copy): arguments}  # for each part of the copy, what stands in the same place
+    for parent, key, child in containers(copy):
+        stored[id(child)] = child_of(stored[id(parent)], key)
     for values in (each for part in subschemas(copy) for each in _sets(part)):
-        if isinstance(values, list) and isinstance(earlier := stored.get(pointers[id(values)]), list):
+        if isinstance(values, list) and isinstance(earlier := stored[id(values)], list):
             places = {_text(member): place for place, member in enumerate(earlier)}
             values[:] = sorted(values, key=lambda member: places.get(_text(member), len(places)))
     return copy

@@ -6,7 +6,7 @@ It goes by the form of each keyword, since many schemas name no draft, or not th
 import re
 from typing import Any
 
-from .subschemas import Schema, by_pointer, rewritten
+from .subschemas import Schema, containers, rewritten
 
 ANCHOR = re.compile(r"#[A-Za-z_][\w.-]*", re.ASCII)
 
@@ -51,7 +51,7 @@ def _identifier(schema: Schema, key: str, is_root: bool) -> None:
     if ANCHOR.fullmatch(identifier):
         schema["$anchor"] = identifier[1:]
     elif not identifier.startswith("#") and (
-        is_root or any(isinstance(part, dict) and "$ref" in part for part in by_pointer(schema).values())
+        is_root or "$ref" in schema or any("$ref" in child for _, _, child in containers(schema))
     ):
         schema["$id"] = identifier
 

@@ -21,12 +21,12 @@ SAME_VALUE = {"allOf", "anyOf", "oneOf", "if", "then", "else", "dependentSchemas
 
 def subschemas(root: Schema, follow_references: bool = True) -> list[Schema]:
     """Each one once, from the root downwards. A `$ref` can lead to one under any key."""
-    return _reached(root, BY_NAME | ONE_OR_A_LIST, by_pointer(root) if follow_references else {})
+    return _reached(root, BY_NAME | ONE_OR_A_LIST, follow_references)
 
 
 def branches(root: Schema) -> list[Schema]:
     """The root, and each subschema that can declare properties of the same value."""
-    return _reached(root, SAME_VALUE, by_pointer(root))
+    return _reached(root, SAME_VALUE, follow_references=True)
 
 
 def members(schema: Schema, keyword: str) -> dict[str, Any]:
@@ -34,33 +34,40 @@ def members(schema: Schema, keyword: str) -> dict[str, Any]:
     return value if isinstance(value := schema.get(keyword), dict) else {}
 
 
-def by_pointer(root: Schema) -> dict[str, Any]:
-    """Every object and list in the document, under a JSON pointer such as `#/properties/path`."""
-    found: list[tuple[str, Any]] = [("#", root)]
-    for pointer, node in found:
-        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+def containers(root: Schema) -> Iterator[tuple[Any, str | int, Any]]:
+    """Every object and list below the root, after its parent: the parent, the key and the value."""
+    found: list[Any] = [root]
+    for parent in found:
+        for key, child in parent.items() if isinstance(parent, dict) else enumerate(parent):
             if isinstance(child, dict | list):
-                found.append((f"{pointer}/{str(key).replace('~', '~0').replace('/', '~1')}", child))
-    return dict(found)
+                found.append(child)
+                yield parent, key, child
+
+
+def child_of(node: Any, key: str | int) -> Any:
+    if isinstance(node, list) and str(key).isdecimal() and len(str(key)) < 10 and int(key) < len(node):
+        return node[int(key)]
+    return node.get(key) if isinstance(node, dict) else None
 
 
 def rewritten(root: Schema, change: Callable[[list[Schema]], None]) -> Schema:
     """A copy, whose subschemas `change` has edited in place. Each `$ref` follows a target that has moved."""
     copy: Schema = json.loads(json.dumps(root))
-    before = by_pointer(copy)
-    change(every := subschemas(copy))
-    after = {id(node): pointer for pointer, node in by_pointer(copy).items()}
+    every = subschemas(copy)
+    targets = {each["$ref"]: target for each in every if isinstance(target := _target(copy, each), dict)}
+    change(every)
+    places = {id(child): (parent, key) for parent, key, child in containers(copy)}
     for schema in {id(each): each for each in (*every, *subschemas(copy))}.values():
-        old = _pointer_of(schema)
-        if old in before and (new := after.get(id(before[old]), old)) != old:
-            schema["$ref"] = quote(new, safe="#/$")
+        target = targets.get(str(schema.get("$ref")))
+        if id(target) in places and _target(copy, schema) is not target:
+            schema["$ref"] = _reference_to(target, places)
     return copy
 
 
-def _reached(root: Schema, keywords: set[str], places: dict[str, Any]) -> list[Schema]:
+def _reached(root: Schema, keywords: set[str], follow_references: bool) -> list[Schema]:
     found, seen = [root], {id(root)}
     for schema in found:
-        for child in (*_children(schema, keywords), places.get(_pointer_of(schema))):
+        for child in (*_children(schema, keywords), _target(root, schema) if follow_references else None):
             if isinstance(child, dict) and id(child) not in seen:
                 seen.add(id(child))
                 found.append(child)
@@ -75,5 +82,18 @@ def _children(schema: Schema, keywords: set[str]) -> Iterator[Any]:
             yield from value if isinstance(value, list) else [value]
 
 
-def _pointer_of(schema: Schema) -> str:
-    return unquote(reference) if isinstance(reference := schema.get("$ref"), str) else ""
+def _target(root: Schema, schema: Schema) -> Any:
+    """Where the schema's `$ref` leads, if it is a pointer such as `#/properties/path`."""
+    start, *keys = unquote(str(schema.get("$ref"))).split("/")
+    node = root if start == "#" else None
+    for key in keys:
+        node = child_of(node, key.replace("~1", "/").replace("~0", "~"))
+    return node
+
+
+def _reference_to(node: Any, places: dict[int, tuple[Any, str | int]]) -> str:
+    keys = []
+    while id(node) in places:
+        node, key = places[id(node)]
+        keys.append(quote(str(key).replace("~", "~0").replace("/", "~1"), safe="$"))
+    return "/".join(["#", *reversed(keys)])

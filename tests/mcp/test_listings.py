@@ -2,6 +2,7 @@
 
 import json
 import random
+import tracemalloc
 
 import pytest
 from hypothesis import given
@@ -147,6 +148,15 @@ def test_what_sayso_does_not_need_may_be_odd(imported, fields):
     assert imported(NOTE | fields).warnings == []
     assert Operation.objects.get().tags == ["up", "up.writes"]
     assert why_refused(NOTE | fields) is None
+
+
+def test_a_long_name_above_many_parts_costs_memory_only_once():
+    schema = taking(**{"a" * 40_000: {"examples": [[] for _ in range(5000)]}})
+    tracemalloc.start()
+    enforceable(tools_of([note(schema)], "up")[0].schema)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * 2**20
 
 
 def test_a_tool_that_comes_to_require_tasks_is_refused_with_the_cause(imported):
