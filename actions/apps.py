@@ -11,7 +11,7 @@ class ActionsConfig(AppConfig):
         from . import after_move, hints, tasks, withdrawals
         from .context import counts, labels
         from .signals import action_changed, action_moved, action_needs_worker
-        from .worker import retention, sweeper, waiting_cards
+        from .worker import holding, retention, sweeper, waiting_cards
 
         action_moved.connect(counts.update_session)
         action_moved.connect(labels.add_to_session)
@@ -24,6 +24,7 @@ class ActionsConfig(AppConfig):
         session_changed.connect(hints.wake)
         session_closed.connect(withdrawals.cancel_with_session)
         halted.connect(withdrawals.deny_halted)
+        sweeper.swept.connect(holding.look_after_upstreams)
         sweeper.swept.connect(retention.prune)
         sweeper.swept.connect(waiting_cards.queue_periodic_looks)
         sweeper.swept.connect(chain.seal)

@@ -10,4 +10,5 @@ action_waits = Signal()
 # Inside the transaction, with the locked `action`: a person said that it did not run, and it has succeeded.
 action_succeeded_late = Signal()
 # Outside a transaction, with `action`: a worker should look at it, though its state has not changed.
+# With `worker` too, if it must be that one.
 action_needs_worker = Signal()

@@ -8,6 +8,7 @@ from typing import Any
 
 from celery import current_app, shared_task
 from django.conf import settings
+from kombu import Exchange, Queue
 
 from . import publisher
 from .models import Action
@@ -37,8 +38,13 @@ def lane_of(pk: int, connection: str, agent: str = "", actor_id: int = 0) -> tup
     return pk, Owner(agent, actor_id, connection)
 
 
-def queue(action: Action, **_: object) -> None:
-    send(advance.name, action.pk, action.connection, action.agent, action.actor_id)
+def queue(action: Action, worker: str = "", **_: object) -> None:
+    send(advance.name, action.pk, action.connection, action.agent, action.actor_id, worker=worker)
+
+
+def queue_of(worker: str) -> Queue:
+    """The queue that this worker alone reads, beside the one that all share."""
+    return Queue(worker, Exchange(worker), worker, auto_delete=True)
 
 
 def queue_if_ready(action: Action, **_: object) -> None:
@@ -46,18 +52,20 @@ def queue_if_ready(action: Action, **_: object) -> None:
         queue(action)
 
 
-def send(name: str, *args: Any) -> None:
-    """Sends a task to a worker, and returns at once even if the broker hangs."""
+def send(name: str, *args: Any, worker: str = "") -> None:
+    """Sends a task to any worker, or to the one named, and returns at once even if the broker hangs."""
     if not settings.REDIS_URL:
-        dispatch.run_here(name, *args)  # the in-memory broker would deliver it only at its next poll
+        if not worker:  # another process's worker finds its work in the database
+            dispatch.run_here(name, *args)  # the in-memory broker would deliver it only at its next poll
     elif (name, args) not in _unsent and len(_unsent) < MAX_UNSENT:
         _unsent.add((name, args))
-        publisher.loop().call_soon_threadsafe(_publish, name, args)
+        publisher.loop().call_soon_threadsafe(_publish, name, args, worker)
 
 
-def _publish(name: str, args: tuple[Any, ...]) -> None:
+def _publish(name: str, args: tuple[Any, ...], worker: str) -> None:
     _unsent.discard((name, args))
+    route: dict[str, Any] = {"queue": queue_of(worker), "declare": []} if worker else {}
     try:
-        current_app.send_task(name, args, retry=False, ignore_result=True)
+        current_app.send_task(name, args, retry=False, ignore_result=True, **route)
     except Exception as error:
         log.warning("Could not queue %s%s; a sweep will make up for it: %s", name, args, type(error).__name__)

@@ -132,6 +132,7 @@ BRANCH_CHECK_INTERVAL = env.float("SAYSO_BRANCH_CHECK_INTERVAL", 15)  # while a 
 RESYNC_INTERVAL = env.float("SAYSO_RESYNC_INTERVAL", 5)  # whoever waits looks, even without a hint
 LEASE_GRACE = env.float("SAYSO_LEASE_GRACE", 15)  # a worker's lease is the connection's timeout plus this
 CALLER_LEASE = env.float("SAYSO_CALLER_LEASE", 900)
+UPSTREAM_IDLE = env.float("SAYSO_UPSTREAM_IDLE", 900)  # a worker closes an MCP server that nobody has called
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 2**20
 RETENTION_DAYS = _number("SAYSO_RETENTION_DAYS", 0, most=36_500)  # 0: keep everything
 RATE_LIMIT = _number("SAYSO_RATE_LIMIT", 60_000, most=10**9)  # requests a minute for an agent token; 0: none
@@ -139,6 +140,9 @@ RATE_LIMIT = _number("SAYSO_RATE_LIMIT", 60_000, most=10**9)  # requests a minut
 MAX_CARDS = _number("SAYSO_MAX_CARDS", 250, most=10**6)
 MAX_QUEUED = _number("SAYSO_MAX_QUEUED", 250, most=10**6)  # for each connection
 MAX_WAITS = _number("SAYSO_MAX_WAITS", 500, most=10**6)  # long-polls, in each web process
+# MCP servers that one worker keeps running, in all and for one agent's sessions.
+MAX_PROCESSES = _number("SAYSO_MAX_PROCESSES", 100, most=10**4)
+MAX_PROCESSES_PER_AGENT = _number("SAYSO_MAX_PROCESSES_PER_AGENT", 50, most=10**4)
 METRICS_TOKEN = env.str("SAYSO_METRICS_TOKEN", "").strip()
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # an intent's form has a field for every operation
 

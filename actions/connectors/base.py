@@ -15,6 +15,7 @@ from intents.engine import resources
 from intents.engine.definitions import ConnectionDefinition, Definition, OperationDefinition
 from intents.engine.reasons import Code, Denied, Reason
 
+from . import results
 from .previews import AgentText, Preview, Sentence, Wording
 from .protocol import Health, Job, Outcome, Refused, Succeeded, Target, Tool, Unreached
 
@@ -22,6 +23,7 @@ from .protocol import Health, Job, Outcome, Refused, Succeeded, Target, Tool, Un
 class Connector(ConnectionType, ABC):
     wording: ClassVar[Wording] = Wording()
     imports_tools: ClassVar[bool] = False  # whether `sayso import-tools` may call `list_tools`
+    max_result_bytes: ClassVar[int] = results.MAX_BYTES  # as JSON; a longer result is cut
 
     # The web process calls these, so they must do no I/O.
 
@@ -48,6 +50,10 @@ class Connector(ConnectionType, ABC):
         return "The action ", AgentText(action_id)
 
     # Workers call these. Each must return within the target's timeout.
+
+    def keeps_state(self, connection: ConnectionDefinition) -> bool:
+        """Whether `run` keeps an upstream open for each session. One worker then gets that session's calls."""
+        return False
 
     def check(self, job: Job) -> Refused | Unreached | None:
         """Why the action would not go through, if the target shows that. It must have no effect."""

@@ -24,6 +24,7 @@ class Target:
     command: tuple[str, ...] = ()  # starts the target as a child process
     env: dict[str, str] = field(default_factory=dict, repr=False)
     directory: str = ""
+    stateless: bool = False  # it keeps nothing between calls, so sessions may share what is kept open
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Job:
     record_receipt: Callable[[str], bool]
     grant: str = ""  # the standing grant that approved it
     grantors: tuple[str, ...] = ()
+    session: str = ""
+    # Whether the session has used this connection before. It asks the database, so call it seldom.
+    follows_earlier_calls: Callable[[], bool] = lambda: False
+    # Tells whoever waits how far it is, of what total, and a text with no credential. It returns at once.
+    report_progress: Callable[[float, float | None, str], None] = lambda progress, total, message: None
 
 
 @dataclass(frozen=True)

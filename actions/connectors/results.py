@@ -9,10 +9,10 @@ MAX_BYTES = 2 * 2**20
 NONE = "null"
 
 
-def encode(result: Any) -> str:
+def encode(result: Any, limit: int = MAX_BYTES) -> str:
     """Slow on a large result, so call it before taking a lock."""
-    clean = _redacted_within(MAX_BYTES, result)
-    return _cut(result) if clean is None else clean
+    clean = _redacted_within(limit, result)
+    return _cut(result, limit) if clean is None else clean
 
 
 def _redacted_within(limit: int, value: Any) -> str | None:
@@ -23,17 +23,17 @@ def _redacted_within(limit: int, value: Any) -> str | None:
     return text if len(text.encode()) <= limit else None
 
 
-def _cut(result: Any) -> str:
+def _cut(result: Any, limit: int) -> str:
     """Keeps the start of the largest field, as text, and adds `truncated: true`."""
     fields = result if isinstance(result, dict) else {"content": result}
     texts = {key: value if isinstance(value, str) else _dump(value) for key, value in fields.items()}
     name = max(texts, key=lambda key: len(texts[key]))
-    if rest := _redacted_within(MAX_BYTES // 2, {**fields, name: ""}):
+    if rest := _redacted_within(limit // 2, {**fields, name: ""}):
         fields, name, kept = json.loads(rest), redact(name), redact(texts[name])
     else:
         fields, name, kept = {}, "content", redact(_dump(result))
-    while (size := len((text := _dump({**fields, name: kept, "truncated": True})).encode())) > MAX_BYTES:
-        kept = kept[: len(kept) * MAX_BYTES // size - 64]
+    while (size := len((text := _dump({**fields, name: kept, "truncated": True})).encode())) > limit:
+        kept = kept[: len(kept) * limit // size - 64]
     return text
 
 

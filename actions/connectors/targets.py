@@ -18,6 +18,7 @@ def target_of(connection: ConnectionDefinition) -> Target:
         command=connection.command,
         env={name: _secret(value) if CREDENTIAL.match(value) else value for name, value in env.items()},
         directory=connection.directory,
+        stateless=connection.stateless,
     )
 
 

@@ -10,6 +10,7 @@ from .actions import (
     actions_numbered,
 )
 from .context import RejectedResource, Tally, TrustedId
+from .holders import Holder
 from .reviews import AmendmentCheck, Decision, Grant
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "Audience",
     "Decision",
     "Grant",
+    "Holder",
     "RejectedResource",
     "Tally",
     "TrustedId",

@@ -5,12 +5,13 @@ An attempt has three steps: claim the action under the lock, run it with no lock
 
 import secrets
 from datetime import timedelta
+from functools import partial
 
 from django.conf import settings
 from django.db import close_old_connections
 from django.utils import timezone
 
-from actions import checks, claims, submit
+from actions import checks, claims, hints, submit
 from actions.connectors import results, targets
 from actions.connectors.protocol import Failed, Job, Outcome, Refused, Succeeded, Uncertain, Unreached
 from actions.connectors.redaction import redact
@@ -23,7 +24,7 @@ from audit.record import SAYSO
 from intents.engine.definitions import ConnectionDefinition
 from intents.engine.reasons import Code, Reason
 
-from . import outages, waiting_cards
+from . import holding, outages, waiting_cards
 
 MAX_ATTEMPTS = 3
 # With these codes an action is `failed`. Any other refusal is Sayso's own, and leaves it `denied`.
@@ -64,6 +65,8 @@ def _attempt(action: Action) -> None:
             # The claim stays, so that a worker that was only slow can still record its outcome.
             claims.mark_unknown(action, "The worker was lost after it had sent the request.")
             return
+        if not holding.take_or_pass_on(action):
+            return
         refusal = checks.recheck(action) or _out_of_attempts(action)
         if refusal and not _may_have_run(action):
             if refusal.code in TARGET_FAULTS:
@@ -84,7 +87,8 @@ def _attempt(action: Action) -> None:
     else:
         outcome = _missing_credential(action) or action.connector.run(job)
 
-    result_text = results.encode(None if isinstance(outcome, Unreached) else outcome.result)
+    result = None if isinstance(outcome, Unreached) else outcome.result
+    result_text = results.encode(result, action.connector.max_result_bytes)
     outages.retry_until_database_is_back(_record_outcome, action, claim_id, job, outcome, result_text)
 
 
@@ -108,6 +112,9 @@ def _job(action: Action, claim_id: str = "") -> Job:
         record_receipt=lambda receipt: outages.retry_until_database_is_back(
             _record_receipt, action, claim_id, receipt
         ),
+        session=str(action.session_id),
+        follows_earlier_calls=partial(outages.retry_until_database_is_back, _follows_earlier_calls, action),
+        report_progress=partial(hints.report_progress, action),
     )
 
 
@@ -122,6 +129,12 @@ def _record_receipt(action: Action, claim_id: str, receipt: str) -> bool:
     recorded = claims.record_receipt(action, claim_id, receipt)
     close_old_connections()
     return recorded
+
+
+def _follows_earlier_calls(action: Action) -> bool:
+    follows = holding.follows_earlier_calls(action)
+    close_old_connections()
+    return follows
 
 
 def _record_outcome(action: Action, claim_id: str, job: Job, outcome: Outcome, result_text: str) -> None:

@@ -26,6 +26,7 @@ class ConnectionDefinition:
     command: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     directory: str = ""
+    stateless: bool = False
 
     @classmethod
     def from_entry(cls, entry: EntryFields) -> Self:

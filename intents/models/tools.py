@@ -49,6 +49,11 @@ class Connection(Named):
     labels = LinesField(
         default=list, blank=True, help_text="Every operation on it sets these on its session."
     )
+    stateless = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="The MCP server keeps nothing between calls, so all sessions may share one connection to it.",
+    )
     command = models.JSONField(default=list, blank=True, editable=False)
     env = models.JSONField(default=dict, blank=True, editable=False)
     directory = models.CharField(max_length=2000, blank=True, editable=False)
@@ -71,7 +76,7 @@ class Connection(Named):
             self._check_command()
         for key, takers in _keys_not_taken(self, connector, "connection_keys"):
             with blame(NON_FIELD_ERRORS if key in self.FILE_ONLY else key):
-                raise ValueError(f"only {takers} has a {key}")
+                raise ValueError(f"only {takers} {'can be' if key == 'stateless' else 'has a'} {key}")
         with blame("labels"):
             for label in self.labels:
                 check_word(label)

@@ -16,7 +16,7 @@ from django.core.management import CommandError
 from django.db import close_old_connections
 
 from actions import tasks
-from actions.worker import dispatch
+from actions.worker import dispatch, holding
 from actions.worker.lanes import Lanes
 from actions.worker.sweeper import Sweeper
 from approvals.notifications import delivery
@@ -53,7 +53,10 @@ class LanesAndSweeper(bootsteps.StartStopStep):
             worker.pool,
             {tasks.advance.name: attempts, delivery.deliver.name: notices, heartbeat.beat.name: beats},
         )
+        if settings.REDIS_URL:
+            worker.app.amqp.queues.select_add(tasks.queue_of(holding.THIS_WORKER))
         signals.task_postrun.connect(_after_task)
+        signals.worker_shutdown.connect(_after_last_task)
         worker.sweeper = Sweeper()
 
     def start(self, worker: Any) -> None:
@@ -68,6 +71,10 @@ class LanesAndSweeper(bootsteps.StartStopStep):
 def _after_task(task: Any, task_id: str, **_: object) -> None:
     dispatch.finished(task.name, task_id)
     close_old_connections()  # as after a request, in place of Celery's closing: see CELERY_DB_REUSE_MAX
+
+
+def _after_last_task(**_: object) -> None:
+    holding.let_go()
 
 
 @contextmanager
@@ -90,5 +97,6 @@ def working() -> Iterator[None]:
         dispatch.stop()
         worker.sweeper.stop()
         worker.pool.stop()
+        holding.let_go()
     if worker.exitcode:
         raise CommandError("The Celery worker has stopped. The log says why.")

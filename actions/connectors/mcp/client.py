@@ -1,135 +1,181 @@
-"""Calls a tool of an upstream MCP server, once. Each call has a connection, or a process, of its own."""
+"""Calls a tool of an upstream MCP server, once, over the link that is kept open for the job's session."""
 
-import json
+import asyncio
 import logging
-import os
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
-from pathlib import Path
-from typing import Any, TextIO
+import math
+import threading
+import time
+from collections.abc import Coroutine
+from concurrent.futures import Future
+from typing import Any, TextIO, TypeVar
 
-import anyio
-import httpx2
-from asgiref.sync import async_to_sync, sync_to_async
-from mcp import Client, ClientSession, MCPError, StdioServerParameters, stdio_client, types
-from mcp.client.streamable_http import streamable_http_client
+from actions.connectors import upstreams
+from actions.connectors.protocol import Job, Outcome, Refused, Target, Tool, Unreached
+from actions.connectors.redaction import redact, redact_start
+from intents.engine.reasons import Code, Reason
 
-from actions.connectors.network import tls
-from actions.connectors.protocol import (
-    Failed,
-    Job,
-    Outcome,
-    Succeeded,
-    Target,
-    Tool,
-    Uncertain,
-    Unreached,
-)
-from actions.connectors.redaction import redact
-from intents.engine.reasons import Code, Reason, quoted
+from . import listing, replies
+from .exchanges import REFUSING_STATUSES, Exchange
+from .link import Link, Unavailable
 
-from . import listing
-
-MAX_TOOLS = 1000
-MAX_EVENT_BYTES = 16 * 2**20  # above the gateway's limit, so that it sees and marks the cut
-# Not proof that nothing ran: a tool can pass on such an error from a call of its own.
-REFUSALS = (types.METHOD_NOT_FOUND, types.INVALID_PARAMS)
+PROBE_TIMEOUT = 2  # seconds for a server to show, after a call has timed out, that it does not hang
+PROGRESS_INTERVAL = 0.1  # seconds, on average
+PROGRESS_BURST = 20  # reports that may come sooner
+MAX_PROGRESS_TEXT = 1000
 
 # The SDK logs whatever it cannot parse, and a server may well print its credential.
-for name in ("mcp", "client"):
+for name in ("mcp.client", "mcp.shared", "client"):
     logging.getLogger(name).setLevel(logging.CRITICAL)
+
+Result = TypeVar("Result")
+_loop = asyncio.new_event_loop()  # serves every link
+threading.Thread(target=_loop.run_forever, name="mcp-upstreams", daemon=True).start()
 
 
 def call_tool(job: Job) -> Outcome:
-    with Path(os.devnull).open("w") as stderr:
-        return async_to_sync(_attempt)(job, stderr)
+    deadline = time.monotonic() + job.target.timeout
+    try:
+        with upstreams.using(job, lambda: Upstream(job.target)) as upstream:
+            return _attempt(job, upstream, deadline)
+    except upstreams.NoRoom:
+        return Unreached(
+            f"No more servers may be open at once, so {job.target.name} was not called. Try later."
+        )
+    except Unavailable as error:
+        return _unavailable(job.target, error.exchange)
 
 
 def list_tools(target: Target, stderr: TextIO) -> list[Tool] | Unreached:
-    async def ask() -> list[Tool]:
-        async with _connected(target, stderr) as session:
-            return listing.tools_of(await _tools(session), target.name)
-
+    upstream = Upstream(target, stderr)
     try:
-        return async_to_sync(ask)()
-    except Exception as error:
-        return _unreached(target, error)
+        link = _start(upstream.ready_link(time.monotonic() + target.timeout, list_again=True)).result()
+    except Unavailable as error:
+        return Unreached(_unavailable(target, error.exchange).reason.message)
+    finally:
+        upstream.close().result()
+    return listing.tools_of(link.tools, target.name)
 
 
-async def _attempt(job: Job, stderr: TextIO) -> Outcome:
-    outcome: Outcome | None = None
-    sent = False
+def _attempt(job: Job, upstream: "Upstream", deadline: float) -> Outcome:
+    approved_by_a_person = bool(job.approvers or job.grant)
+    link = upstream.link
+    if (
+        approved_by_a_person
+        or not link
+        or link.ended
+        or link.tools_may_have_changed
+        or upstream.busy.locked()
+    ):
+        link = _start(upstream.ready_link(deadline, list_again=approved_by_a_person)).result()
+    state_lost = upstream.lost_state(link, job)
+    if refusal := listing.refusal(job.operation, job.target.name, link.tools):
+        return refusal
+    if job.operation.writes and not job.record_receipt("sent"):
+        return Unreached("This attempt lost its lease, so it sent nothing.")
+    exchange = _start(upstream.call(link, job, deadline)).result()
+    if state_lost and exchange.answered:
+        upstream.untold = False
+    return replies.outcome_of(exchange, job.target.name, state_lost)
+
+
+def _unavailable(target: Target, exchange: Exchange) -> Refused | Unreached:
+    if exchange.status in REFUSING_STATUSES:
+        return Refused(Reason(Code.TARGET_REFUSED, f"{target.name} refused it ({exchange.cause})."))
+    return Unreached(f"{target.name} could not be reached ({exchange.cause}). Try later.")
+
+
+class Upstream:
+    """One link after another to the same server. A new one opens only before a call, never for one."""
+
+    def __init__(self, target: Target, stderr: TextIO | None = None) -> None:
+        self.target, self.stderr = target, stderr
+        self.link: Link | None = None
+        self.busy = asyncio.Lock()  # while the link is being opened, asked for its tools or closed
+        self.untold = False  # the session's state was lost, and no result has said so
+        self._used: Link | None = None
+        self._using = threading.Lock()
+        self._probe: Future[None] | None = None
+
+    async def ready_link(self, deadline: float, list_again: bool) -> Link:
+        """An open link, whose list of tools is current."""
+        try:
+            async with asyncio.timeout_at(deadline):
+                await self.busy.acquire()
+        except TimeoutError as error:
+            raise Unavailable(Exchange(error=error)) from None
+        try:
+            if self.link and await _still_serves(self.link, deadline, list_again):
+                return self.link
+            if self.link:
+                await self.link.close()
+            self.link = Link(self.target, self.stderr)
+            await self.link.open(deadline)
+            await self.link.list_tools(deadline)
+            return self.link
+        finally:
+            self.busy.release()
+
+    def lost_state(self, link: Link, job: Job) -> bool:
+        """Whether the session's earlier calls went to another link, and the model has not been told."""
+        with self._using:
+            if self._used is not link:
+                self.untold = not self.target.stateless and job.follows_earlier_calls()
+                self._used = link
+            return self.untold
+
+    async def call(self, link: Link, job: Job, deadline: float) -> Exchange:
+        exchange = await link.call(job.operation.tool, job.arguments, deadline, _Progress(job).report)
+        if isinstance(exchange.error, TimeoutError) and self.target.command:
+            self._probe = _start(self._close_if_hung(link))
+        return exchange
+
+    def close(self) -> Future[None]:
+        return _start(self._close())
+
+    async def _close(self) -> None:
+        async with self.busy:
+            if self.link:
+                await self.link.close()
+
+    async def _close_if_hung(self, link: Link) -> None:
+        async with self.busy:
+            try:
+                await link.list_tools(time.monotonic() + PROBE_TIMEOUT)
+            except Unavailable:
+                await link.close()
+
+
+async def _still_serves(link: Link, deadline: float, list_again: bool) -> bool:
+    """False if the link is lost for good. Raises if the server is only out of reach for now."""
+    if link.ended:
+        return False
     try:
-        async with _connected(job.target, stderr) as session:
-            if outcome := listing.refusal(job.operation, job.target.name, await _tools(session)):
-                return outcome
-            if job.operation.writes and not await sync_to_async(job.record_receipt)("sent"):
-                return Unreached("This attempt lost its lease, so it sent nothing.")
-            sent = True
-            return (outcome := await _call(job, session))
-    except Exception as error:  # the SDK has no common base for what it raises, and groups much of it
-        if outcome:  # only closing the connection failed
-            return outcome
-        if sent:
-            return Uncertain(f"{job.target.name} gave no complete answer ({_cause(error)}).")
-        return _unreached(job.target, error)
+        if list_again or link.tools_may_have_changed:
+            await link.list_tools(deadline)
+    except Unavailable as error:
+        # A server that has forgotten a session should answer 404, and many answer 400.
+        if link.ended or error.exchange.status in (400, 404):
+            return False
+        if link.target.command and isinstance(error.exchange.error, TimeoutError):
+            _start(link.close())
+        raise
+    return True
 
 
-@asynccontextmanager
-async def _connected(target: Target, stderr: TextIO) -> AsyncIterator[ClientSession]:
-    # anyio's deadline, since asyncio's would cut through the shield under which the SDK kills and reaps.
-    with anyio.fail_after(target.timeout):
-        async with AsyncExitStack() as stack:
-            if target.command:
-                # Of Sayso's own variables, the SDK passes on only HOME, LOGNAME, PATH, SHELL, TERM and USER.
-                program, *args = target.command
-                child = StdioServerParameters(
-                    command=program, args=args, env=target.env, cwd=target.directory
-                )
-                transport = stdio_client(child, stderr)
-            else:
-                headers = {"Authorization": target.credential} if target.credential else {}
-                http = httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(None), verify=tls())
-                await stack.enter_async_context(http)
-                transport = streamable_http_client(
-                    target.url, http_client=http, max_sse_event_size=MAX_EVENT_BYTES
-                )
-            # The bare session, since the SDK's client would send a call again when a server asks it to.
-            client = Client(transport, cache=None, validate_tool_results=False)
-            yield (await stack.enter_async_context(client)).session
+class _Progress:
+    """Passes a call's progress on, without credentials, and no faster than a person could read it."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.began, self.reports = job, time.monotonic(), 0
+
+    async def report(self, progress: float, total: float | None, message: str | None) -> None:
+        allowed = PROGRESS_BURST + (time.monotonic() - self.began) / PROGRESS_INTERVAL
+        if self.reports < allowed and math.isfinite(progress + (total or 0)):
+            self.reports += 1
+            text = message or ""
+            text = redact(text) if len(text) <= MAX_PROGRESS_TEXT else redact_start(text[:MAX_PROGRESS_TEXT])
+            self.job.report_progress(progress, total, text)
 
 
-async def _tools(session: ClientSession) -> list[Any]:
-    page = await session.list_tools()
-    tools = list(page.tools)
-    while page.next_cursor and len(tools) <= MAX_TOOLS:
-        page = await session.list_tools(params=types.PaginatedRequestParams(cursor=page.next_cursor))
-        tools += page.tools
-    if len(tools) > MAX_TOOLS:
-        raise MCPError(types.INTERNAL_ERROR, f"A server may list at most {MAX_TOOLS} tools")
-    return [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools]
-
-
-async def _call(job: Job, session: ClientSession) -> Outcome:
-    name = job.target.name
-    try:
-        reply = await session.call_tool(job.operation.tool, job.arguments)
-    except MCPError as error:
-        if error.code not in REFUSALS:
-            raise
-        return Failed(Reason(Code.TARGET_REFUSED, f"{name} refused it: {_cause(error)}."))
-    fields = {"content", "structured_content"}
-    result = json.loads(reply.model_dump_json(by_alias=True, exclude_none=True, include=fields))
-    if reply.is_error:
-        return Failed(Reason(Code.TARGET_REFUSED, f"{name} reported an error. The result says why."), result)
-    return Succeeded(result)
-
-
-def _unreached(target: Target, error: Exception) -> Unreached:
-    return Unreached(f"{target.name} could not be reached ({_cause(error)}). Try later.")
-
-
-def _cause(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return quoted(redact(error.message)) if isinstance(error, MCPError) else type(error).__name__
+def _start(work: Coroutine[Any, Any, Result]) -> Future[Result]:
+    return asyncio.run_coroutine_threadsafe(work, _loop)

@@ -20,9 +20,10 @@ class McpConnector(Connector):
     type = "mcp"
     label = "MCP"
     article = "an"
-    connection_keys = ("command",)
+    connection_keys = ("command", "stateless")
     operation_keys = ("tool",)
     imports_tools = True
+    max_result_bytes = 16 * 2**20  # room for screenshots
 
     def resolve_paths(self, connection: ConnectionDefinition, folder: Path) -> ConnectionDefinition:
         if not connection.command:
@@ -49,6 +50,9 @@ class McpConnector(Connector):
             if operation.revisioned:
                 raise ValueError("MCP has no way to hold a call to a base revision")
         return operation
+
+    def keeps_state(self, connection: ConnectionDefinition) -> bool:
+        return not connection.stateless
 
     def run(self, job: Job) -> Outcome:
         from . import client

@@ -1,0 +1,101 @@
+"""The SDK's Streamable HTTP transport, with a limit on each message and a record of what HTTP said."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import httpx2
+from mcp.client.streamable_http import streamable_http_client
+
+from actions.connectors.network import tls
+from actions.connectors.protocol import Target
+
+from . import messages
+from .exchanges import Exchange, current_exchange
+
+# If the server closed an idle connection just as a write went out, nobody could tell whether it arrived.
+# Servers wait longer than this before they close one.
+LIMITS = httpx2.Limits(keepalive_expiry=0.5)
+
+
+@asynccontextmanager
+async def transport(target: Target, on_gap: Callable[[], None]) -> AsyncIterator[Any]:
+    """`on_gap` is called when the stream of notifications breaks, so that some may have been missed."""
+    async with (
+        _Client(target, on_gap) as client,
+        streamable_http_client(
+            target.url,
+            http_client=client,
+            max_sse_event_size=messages.MAX_BYTES,
+            keep_open_on_network_error=True,
+        ) as streams,
+    ):
+        yield streams
+
+
+class _Client(httpx2.AsyncClient):
+    def __init__(self, target: Target, on_gap: Callable[[], None]) -> None:
+        super().__init__(
+            headers={"Authorization": target.credential} if target.credential else {},
+            # Connecting gives up a little sooner, since that failure proves that nothing was sent.
+            timeout=httpx2.Timeout(None, connect=target.timeout * 0.9),
+            limits=LIMITS,
+            verify=tls(),
+        )
+        self.on_gap = on_gap
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        exchange = current_exchange.get(Exchange())
+        first = request.method == "POST" and exchange.status in (None, 307, 308)
+        try:
+            response = await super().send(request, **options)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout):
+            exchange.unsent |= first
+            raise
+        if first:
+            exchange.status = response.status_code
+        listens = request.method == "GET" and response.is_success
+        body = _Body(response, exchange, self.on_gap if listens else None)
+        headers = [each for each in response.headers.raw if each[0].lower() != b"content-encoding"]
+        limited = httpx2.Response(response.status_code, headers=headers, stream=body, request=request)
+        limited.next_request = response.next_request
+        return limited
+
+
+class _Body(httpx2.AsyncByteStream):
+    """A response's body, with each message in a form that the SDK can parse."""
+
+    def __init__(self, response: httpx2.Response, exchange: Exchange, on_close: Callable[[], None] | None):
+        self.response, self.exchange, self.on_close = response, exchange, on_close
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        events = self.response.headers.get("Content-Type", "").lower().startswith("text/event-stream")
+        held = bytearray()
+        async for chunk in self.response.aiter_bytes():
+            held += chunk
+            if len(held) > messages.MAX_BYTES:
+                self.exchange.fault = messages.TOO_LONG
+                raise httpx2.ReadError(messages.TOO_LONG)
+            if events and (b"\n" in chunk or b"\r" in chunk):
+                lines = bytes(held).splitlines(keepends=True)
+                held = bytearray(b"" if lines[-1].endswith((b"\n", b"\r")) else lines.pop())
+                yield b"".join(map(_event_line, lines))
+        yield bytes(held) if events else _parsable(bytes(held))
+
+    async def aclose(self) -> None:
+        if self.on_close:
+            self.on_close()
+        await self.response.aclose()
+
+
+def _event_line(line: bytes) -> bytes:
+    if not line.startswith(b"data:"):
+        return line
+    content = line.rstrip(b"\r\n")
+    return b"data:" + _parsable(content.removeprefix(b"data:")) + line[len(content) :]
+
+
+def _parsable(data: bytes) -> bytes:
+    message = messages.parse(data)
+    rewritten = message and messages.UNPARSED in getattr(message, "result", ())
+    return message.model_dump_json().encode() if message and rewritten else data

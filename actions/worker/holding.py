@@ -1,0 +1,130 @@
+"""Sends a session's calls to the worker that keeps its upstream open, and closes those that are not needed.
+
+This serves state, never safety: whichever worker gets an action, its claim lets it run at most once.
+"""
+
+import secrets
+import time
+from datetime import timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db import DatabaseError, transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from actions.connectors import targets, upstreams
+from actions.connectors.upstreams import Kept
+from actions.models import Action, Holder
+from actions.signals import action_needs_worker
+from actions.states import UNSTARTED, State
+from database.prepared import prepared
+from intents.models import Connection, Session
+
+from . import dispatch
+from .sweeper import ADVANCE
+
+THIS_WORKER = f"sayso.worker.{secrets.token_hex(8)}"  # also the name of its own Celery queue
+LEASE = timedelta(seconds=max(settings.LEASE_GRACE, 10 * settings.SWEEP_INTERVAL))
+CLOSE_TIMEOUT = 10
+_next_tidying = 0.0
+
+
+def take_or_pass_on(action: Action) -> bool:
+    """Whether this worker is to run the locked action. If not, the worker that holds its upstream gets it."""
+    connection = action.definition.connection
+    if connection is None or not action.connector.keeps_state(connection):
+        return True
+    now = timezone.now()
+    holder = next(iter(_holders(action.session_id, action.connection)), None)
+    if holder and holder.worker != THIS_WORKER and holder.lease_until > now:
+        transaction.on_commit(lambda: action_needs_worker.send(Action, action=action, worker=holder.worker))
+        return False
+    if not holder or holder.worker != THIS_WORKER:
+        # One that is still open here has missed the calls that another worker ran.
+        upstreams.close(upstreams.find(str(action.session_id), action.connection))
+    elif holder.lease_until > now + LEASE / 2:
+        return True
+    holder = holder or Holder(session_id=action.session_id, connection=action.connection)
+    holder.worker, holder.lease_until = THIS_WORKER, now + LEASE
+    holder.save()
+    return True
+
+
+@prepared
+def _holders(session_id: UUID, connection: str) -> QuerySet[Holder]:
+    return Holder.objects.filter(session=session_id, connection=connection)
+
+
+def follows_earlier_calls(action: Action) -> bool:
+    """Whether another action of its session may have left something behind on its connection."""
+    reached = (
+        Q(state__in=(State.SUCCEEDED, State.UNKNOWN)) | Q(effect_possible=True) | Q(reason_code="settled")
+    )
+    return Action.objects.filter(reached, session=action.session_id, connection=action.connection).exists()
+
+
+def look_after_upstreams(**_: object) -> None:
+    """After a sweep."""
+    _forget_closed_sessions()
+    if not (kept := upstreams.all_kept()):
+        return
+    sessions = {each.session for each in kept if each.session}
+    live = Holder.objects.filter(worker=THIS_WORKER, session__in=sessions, session__state__in=Session.LIVE)
+    held = {(str(each.session_id), each.connection): each for each in live}
+    connections = Connection.objects.filter(name__in={each.target.name for each in kept})
+    current = {each.name: targets.target_of(each.as_definition()) for each in connections}
+    waiting = _sessions_that_wait(sessions)
+    for each in kept:
+        each.card_waits = each.session in waiting
+        if each.card_waits:
+            each.needed_at = time.monotonic()
+        if each.target != current.get(each.target.name) or (each.session and each.key not in held):
+            upstreams.close(each)
+        else:
+            upstreams.close_if_idle(each)
+    _renew([held[each.key] for each in kept if each.key in held])
+    _run_overdue(kept, sessions)
+
+
+def let_go() -> None:
+    """At shutdown, so that another worker need not wait for the leases."""
+    if upstreams.all_kept():
+        try:
+            Holder.objects.filter(worker=THIS_WORKER).update(lease_until=timezone.now())
+        except DatabaseError:
+            pass  # they lapse by themselves
+    upstreams.close_all(CLOSE_TIMEOUT)
+
+
+def _sessions_that_wait(sessions: set[str]) -> set[str]:
+    asked = Action.objects.filter(session__in=sessions, state__in=UNSTARTED).values_list("session", flat=True)
+    suspended = Session.objects.filter(pk__in=sessions, state=Session.State.SUSPENDED)
+    return set(map(str, asked.union(suspended.values_list("pk", flat=True))))
+
+
+def _renew(holders: list[Holder]) -> None:
+    now = timezone.now()
+    if any(each.lease_until < now + LEASE * 2 / 3 for each in holders):
+        mine = Holder.objects.filter(worker=THIS_WORKER, pk__in=[each.pk for each in holders])
+        mine.update(lease_until=now + LEASE)
+
+
+def _run_overdue(kept: list[Kept], sessions: set[str]) -> None:
+    """Another worker's sweeper may have found these first, and have no broker to pass them on with."""
+    now, keys = timezone.now(), {each.key for each in kept}
+    waited = Q(state=State.APPROVED, updated_at__lte=now - timedelta(seconds=settings.REQUEUE_AFTER))
+    overdue = Action.objects.filter(
+        waited | Q(state=State.EXECUTING, lease_until__lte=now), session__in=sessions
+    )
+    for action in overdue.only("session", "agent", "actor", "connection"):
+        if (str(action.session_id), action.connection) in keys:
+            dispatch.run_here(ADVANCE, action.pk, action.connection, action.agent, action.actor_id)
+
+
+def _forget_closed_sessions() -> None:
+    global _next_tidying
+    if time.monotonic() >= _next_tidying:
+        _next_tidying = time.monotonic() + 60 * settings.SWEEP_INTERVAL
+        if (closed := Holder.objects.exclude(session__state__in=Session.LIVE)).exists():
+            closed.delete()
