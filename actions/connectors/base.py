@@ -52,7 +52,7 @@ class Connector(ConnectionType, ABC):
     # Workers call these. Each must return within the target's timeout.
 
     def keeps_state(self, connection: ConnectionDefinition) -> bool:
-        """Whether `run` keeps an upstream open for each session. One worker then gets that session's calls."""
+        """Whether `run` keeps an upstream open for each session. One worker then gets all of its calls."""
         return False
 
     def check(self, job: Job) -> Refused | Unreached | None:

@@ -5,7 +5,9 @@ This serves state, never safety: whichever worker gets an action, its claim lets
 
 import secrets
 import time
+from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from uuid import UUID
 
 from django.conf import settings
@@ -38,7 +40,7 @@ def take_or_pass_on(action: Action) -> bool:
     now = timezone.now()
     holder = next(iter(_holders(action.session_id, action.connection)), None)
     if holder and holder.worker != THIS_WORKER and holder.lease_until > now:
-        transaction.on_commit(lambda: action_needs_worker.send(Action, action=action, worker=holder.worker))
+        transaction.on_commit(partial(action_needs_worker.send, Action, action=action, worker=holder.worker))
         return False
     if not holder or holder.worker != THIS_WORKER:
         # One that is still open here has missed the calls that another worker ran.
@@ -69,7 +71,7 @@ def look_after_upstreams(**_: object) -> None:
     _forget_closed_sessions()
     if not (kept := upstreams.all_kept()):
         return
-    sessions = {each.session for each in kept if each.session}
+    sessions = {UUID(each.session) for each in kept if each.session}
     live = Holder.objects.filter(worker=THIS_WORKER, session__in=sessions, session__state__in=Session.LIVE)
     held = {(str(each.session_id), each.connection): each for each in live}
     connections = Connection.objects.filter(name__in={each.target.name for each in kept})
@@ -90,14 +92,12 @@ def look_after_upstreams(**_: object) -> None:
 def let_go() -> None:
     """At shutdown, so that another worker need not wait for the leases."""
     if upstreams.all_kept():
-        try:
+        with suppress(DatabaseError):  # they lapse by themselves
             Holder.objects.filter(worker=THIS_WORKER).update(lease_until=timezone.now())
-        except DatabaseError:
-            pass  # they lapse by themselves
     upstreams.close_all(CLOSE_TIMEOUT)
 
 
-def _sessions_that_wait(sessions: set[str]) -> set[str]:
+def _sessions_that_wait(sessions: set[UUID]) -> set[str]:
     asked = Action.objects.filter(session__in=sessions, state__in=UNSTARTED).values_list("session", flat=True)
     suspended = Session.objects.filter(pk__in=sessions, state=Session.State.SUSPENDED)
     return set(map(str, asked.union(suspended.values_list("pk", flat=True))))
@@ -110,7 +110,7 @@ def _renew(holders: list[Holder]) -> None:
         mine.update(lease_until=now + LEASE)
 
 
-def _run_overdue(kept: list[Kept], sessions: set[str]) -> None:
+def _run_overdue(kept: list[Kept], sessions: set[UUID]) -> None:
     """Another worker's sweeper may have found these first, and have no broker to pass them on with."""
     now, keys = timezone.now(), {each.key for each in kept}
     waited = Q(state=State.APPROVED, updated_at__lte=now - timedelta(seconds=settings.REQUEUE_AFTER))

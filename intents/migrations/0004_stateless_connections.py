@@ -15,7 +15,7 @@ class Migration(migrations.Migration):
             field=models.BooleanField(
                 db_default=False,
                 default=False,
-                help_text="The MCP server keeps nothing between calls, so all sessions may share one connection to it.",
+                help_text="The MCP server keeps nothing between calls, so all sessions may share one connection.",
             ),
         ),
     ]

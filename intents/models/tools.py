@@ -52,7 +52,7 @@ class Connection(Named):
     stateless = models.BooleanField(
         default=False,
         db_default=False,
-        help_text="The MCP server keeps nothing between calls, so all sessions may share one connection to it.",
+        help_text="The MCP server keeps nothing between calls, so all sessions may share one connection.",
     )
     command = models.JSONField(default=list, blank=True, editable=False)
     env = models.JSONField(default=dict, blank=True, editable=False)
@@ -76,7 +76,8 @@ class Connection(Named):
             self._check_command()
         for key, takers in _keys_not_taken(self, connector, "connection_keys"):
             with blame(NON_FIELD_ERRORS if key in self.FILE_ONLY else key):
-                raise ValueError(f"only {takers} {'can be' if key == 'stateless' else 'has a'} {key}")
+                verb = "can be" if getattr(self, key) is True else "has a"
+                raise ValueError(f"only {takers} {verb} {key}")
         with blame("labels"):
             for label in self.labels:
                 check_word(label)

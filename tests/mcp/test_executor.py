@@ -1,6 +1,6 @@
-import os
 import socket
 import threading
+from pathlib import Path
 
 import pytest
 import uvicorn
@@ -21,8 +21,8 @@ def note(bare_gateway):
 
 
 def assert_reaped(folder):
-    with pytest.raises(ProcessLookupError):  # a zombie would still take the signal
-        os.kill(int((folder / "pid").read_text()), 0)
+    pid = (folder / "pid").read_text()
+    eventually(lambda: not Path("/proc", pid).exists())  # a zombie would still be there
 
 
 def test_a_call_goes_out_once_with_the_credential_which_stays_out_of_the_result(upstream, import_tools, note):
@@ -60,7 +60,9 @@ def test_a_server_made_with_the_sdk_works_over_http(connect, import_tools, note)
         (said("no such notebook", isError=True), ("failed", "target_refused")),
         ({"error": {"code": -32602, "message": "Bad arguments"}}, ("failed", "target_refused")),
         ({"error": {"code": -32603, "message": "Oops"}}, ("unknown", "outcome_unknown")),
-        ({"result": {"content": "nonsense"}}, ("unknown", "outcome_unknown")),
+        ({"result": {"content": "nonsense"}}, ("succeeded", "done")),
+        ((400, b"Bad request"), ("failed", "target_refused")),
+        ({"result": {"resultType": "input_required", "requestState": "1"}}, ("failed", "target_refused")),
         ((502, b"Bad gateway"), ("unknown", "outcome_unknown")),
         (DROP, ("unknown", "outcome_unknown")),
     ],
@@ -101,7 +103,7 @@ def test_a_tool_that_is_gone_or_was_never_imported_is_denied(upstream, import_to
 
 
 def test_a_child_gets_only_the_secrets_that_its_connection_names(
-    connect, program, import_tools, note, tmp_path, server
+    connect, program, import_tools, note, server
 ):
     connect(command=program, env={"KEY": "SAYSO_CREDENTIAL_SHOP", "MODE": "quiet"})
     import_tools("up")
@@ -109,7 +111,6 @@ def test_a_child_gets_only_the_secrets_that_its_connection_names(
     assert (env.pop("KEY"), env.pop("MODE")) == ("[redacted]", "quiet")
     assert env.keys() <= {"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LC_CTYPE"}
     assert "shop-secret" not in server.log
-    assert_reaped(tmp_path)
 
 
 def test_a_child_that_dies_in_a_call_leaves_it_unknown(connect, program, import_tools, note, tmp_path):

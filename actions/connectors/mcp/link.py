@@ -1,13 +1,14 @@
 """One open connection to a server, or one process of it, from its start to its end. It never reconnects."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any, TextIO
 
 import anyio
 from mcp import Client, ClientSession, MCPError, types
 from mcp.client import MCPMessage, NotificationFilter
+from mcp.shared.dispatcher import ProgressFnT
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from actions.connectors.protocol import Target
@@ -68,11 +69,11 @@ class Link:
         tool: str,
         arguments: dict[str, Any],
         deadline: float,
-        on_progress: Callable[[float, float | None, str | None], Awaitable[None]],
+        on_progress: ProgressFnT,
     ) -> Exchange:
         if self.ended:
             return Exchange(unsent=True, fault=self.ended)
-        request = self.session.call_tool(tool, arguments, progress_callback=on_progress)  # type: ignore[arg-type]
+        request = self.session.call_tool(tool, arguments, progress_callback=on_progress)
         exchange = await self._exchange(request, deadline)
         self.tools_may_have_changed |= not exchange.answered  # the server may have restarted
         return exchange
