@@ -1,7 +1,8 @@
 """Takes an envelope in: stores it once, with its verdict."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -44,33 +45,46 @@ class PreparedAction(NamedTuple):
 def submit(session: Session, sent: dict[str, Any]) -> tuple[Action, bool]:
     """`sent` is a well-formed envelope. Gives the action, and whether it is new."""
     # Before taking the lock, which on SQLite is everyone's: long arguments take seconds to check.
-    prepared = _prepare(session, sent)
-    name = session.agent, session.actor_id, sent["actionId"]
+    prepared = prepare(session, sent)
+    with locked_for(session, sent) as session:
+        return store(session, sent, prepared)
+
+
+@contextmanager
+def locked_for(session: Session, sent: dict[str, Any]) -> Iterator[Session]:
+    """The transaction in which to `store` an envelope, and the session as it now stands."""
     try:
         with transaction.atomic():
-            session = sessions.lock(session.pk)
-            if not (stored := actions_named(*name)):
-                return _create(session, sent, prepared), True
-            if stored[0].session_id == session.pk and stored[0].sent_digest == prepared.action.sent_digest:
-                return stored[0], False
+            yield sessions.lock(session.pk)
     except IntegrityError:  # another session took the id at this very moment
-        if not actions_named(*name):
+        if not actions_named(session.agent, session.actor_id, sent["actionId"]):
             raise
-    raise Problem(
-        409, "action_id_reused", "This actionId belongs to another envelope or session. Use a new one."
-    )
+        raise _id_reused() from None
+
+
+def store(session: Session, sent: dict[str, Any], prepared: PreparedAction) -> tuple[Action, bool]:
+    for stored in actions_named(session.agent, session.actor_id, sent["actionId"]):
+        if stored.session_id == session.pk and stored.sent_digest == prepared.action.sent_digest:
+            return stored, False
+        raise _id_reused()
+    return _create(session, sent, prepared), True
+
+
+def _id_reused() -> Problem:
+    detail = "This actionId belongs to another envelope or session. Use a new one."
+    return Problem(409, "action_id_reused", detail)
 
 
 def replace(old: Action, sent: dict[str, Any], who: str) -> Action:
     """Puts a new action in the place of a locked one."""
-    prepared = _prepare(old.session, sent)
+    prepared = prepare(old.session, sent)
     prepared.action.replaces = old
     new = _create(old.session, sent, prepared, who)
     new.show_to(group for review in old.reviews for group in (*review.groups, *review.stand_ins))
     return new
 
 
-def _prepare(session: Session, sent: dict[str, Any]) -> PreparedAction:
+def prepare(session: Session, sent: dict[str, Any]) -> PreparedAction:
     text = canonical(sent)
     action = Action(
         action_id=sent["actionId"],

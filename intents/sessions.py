@@ -73,11 +73,11 @@ def open_session(
     """Gives the session, and whether it is new."""
     params_text = canonical(params or {})
     # Large params take a while to check, so that is done before any lock.
-    checked = _choose(token.agent, intent) if params else None
+    checked = choose_intent(token.agent, intent) if params else None
     fault = _params_fault(checked, params) if checked else None
     with transaction.atomic():
         agent = _lock_agent_and_token(token)
-        policy = _choose(agent, intent)
+        policy = choose_intent(agent, intent)
         if key and (live := _live(token, key)):
             if live.version.policy_id != policy.pk or live.params_text != params_text:
                 detail = "A live session has this key with another intent or params."
@@ -190,7 +190,7 @@ def _require_no_halt(session: Session) -> None:
         raise Problem(409, denial.reason.code, denial.reason.message) from None
 
 
-def _choose(agent: Agent, name: str) -> Policy:
+def choose_intent(agent: Agent, name: str) -> Policy:
     choices = {policy.name: policy for policy in ([agent.intent] if agent.intent else agent.intents.all())}
     names = ", ".join(choices) or "none"
     if not name and len(choices) != 1:

@@ -2,6 +2,7 @@ from django.contrib import admin
 from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularSwaggerSplitView
 
+from actions.api.mcp.views import Endpoint
 from actions.api.problems import no_route, server_error
 from actions.api.schema import schema
 from sayso.accounts.views import to_sign_in
@@ -10,6 +11,7 @@ handler500 = server_error
 
 urlpatterns = [
     path("api/v1/", include("actions.api.urls")),  # first, since agents make the most requests
+    re_path("^mcp/?$", Endpoint.as_view()),
     path("", include("approvals.urls")),
     path("api/schema", schema, name="schema"),
     path("api/docs", SpectacularSwaggerSplitView.as_view(), name="api-docs"),

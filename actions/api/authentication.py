@@ -1,4 +1,4 @@
-"""An agent token opens sessions and nothing else. A session token does the rest, and cannot open one."""
+"""In the REST API, an agent token only opens sessions. A session token does the rest, and cannot open one."""
 
 from typing import Any
 
@@ -55,6 +55,16 @@ class SessionToken(Bearer):
 
     def find(self, secret: str) -> object | None:
         return tokens.find_session(secret)
+
+
+class EitherToken(Bearer):
+    """For `/mcp`, which opens an agent token's session by itself."""
+
+    kind = "agent or session"
+
+    def find(self, secret: str) -> object | None:
+        is_agents = secret.startswith(tokens.AGENT)
+        return tokens.find_agent_token(secret) if is_agents else tokens.find_session(secret)
 
 
 class AgentScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]

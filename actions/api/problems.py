@@ -53,7 +53,7 @@ def handle(error: Exception, context: object) -> JsonResponse | None:
     if isinstance(error, Http404):
         return problem(404, "not_found", "There is no such thing, or it is not yours to see.")
     if isinstance(error, exceptions.ValidationError):
-        return problem(400, "invalid_request", " ".join(_faults(error.detail)))
+        return problem(400, "invalid_request", faults_in(error))
     if isinstance(error, OUTAGES):
         log.error("The database is unavailable: %s", error)
         response = problem(503, "unavailable", f"{describe(error)} Send the same request again.")
@@ -80,6 +80,10 @@ def server_error(request: HttpRequest) -> HttpResponse:
 @csrf_exempt
 def no_route(request: HttpRequest) -> JsonResponse:
     return problem(404, "not_found", "There is no such route. Routes end without a slash; see /api/docs.")
+
+
+def faults_in(error: exceptions.ValidationError) -> str:
+    return " ".join(_faults(error.detail))
 
 
 def _faults(detail: Any, place: str = "") -> Iterator[str]:

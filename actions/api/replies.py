@@ -109,7 +109,7 @@ def action_reply(action: Action) -> ActionReply:
         "digest": action.digest,
         "reason": {"code": action.reason_code, "message": action.reason_message},
         "reasons": [{"code": each.code, "message": each.message} for each in action.ruling.findings],
-        "comments": _comments(action),
+        "comments": comments_on(action),
         "result": action.result,
         "counted": action.counted,
         "reviewUrl": action.review_url,
@@ -126,7 +126,7 @@ def action_reply(action: Action) -> ActionReply:
     }
 
 
-def _comments(action: Action) -> list[CommentReply]:
+def comments_on(action: Action) -> list[CommentReply]:
     """A rejection's comment is its reason. Most actions were put to nobody, and cost no query."""
     approved = action.decided_at and action.state != State.REJECTED
     if not (approved or action.replaces_id):

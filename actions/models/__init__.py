@@ -11,6 +11,7 @@ from .actions import (
 )
 from .context import RejectedResource, Tally, TrustedId
 from .holders import Holder
+from .mcp_requests import McpRequest
 from .reviews import AmendmentCheck, Decision, Grant
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "Decision",
     "Grant",
     "Holder",
+    "McpRequest",
     "RejectedResource",
     "Tally",
     "TrustedId",

@@ -1,7 +1,6 @@
 """Serves Django over ASGI with one thread hop a request, and holds long-polls without a thread."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -17,41 +16,46 @@ from django.http import HttpResponse, HttpResponseBadRequest, HttpResponseBase
 
 from actions import hints
 from actions.api import authentication, problems
+from actions.api.mcp.views import CallResponse, Holder
 from actions.api.views import Unfinished
 from actions.worker.turns import Owner
 from audit.canonical import digest
 from intents.problems import TryAgain
 
 from .agent_threads import AgentThreads
-from .middleware import is_agent_route
+from .mcp_calls import HeldCall, load_sdk
+from .middleware import MCP_PATHS, is_agent_route
+from .sending import send_reply
+from .waits import Waits, draining
 
 Scope = dict[str, Any]
 Reply = tuple[HttpResponseBase, bytes]
 
-WAITS_PER_STEP = 100  # each so many held long-polls make all of them resync less often
 UNKNOWN_OWNER = Owner("", 0, "")  # a token that is not valid, or has not been looked up yet
 MAX_KNOWN_TOKENS = 20_000
-draining = asyncio.Event()  # the server is about to stop, so no long-poll is held any longer
 
 
 class Handler:
     def __init__(self) -> None:
         # Two thread pools, so that neither a flood of agents nor a slow page keeps the other out.
         self.agents, self.pages = AgentHandler(), PageHandler()
-        self.held: Counter[Hashable] = Counter()  # long-polls, by the allowance that they count against
+        self.waits = Waits()
 
     async def __call__(self, scope: Scope, receive: Any, send: Any) -> None:
         body = bytearray()
         while (message := await receive())["type"] == "http.request":
             body += message.get("body", b"")
             if len(body) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:  # `sayso serve` has refused it sooner
-                await _send(send, *_closing(body_too_large()))
+                await send_reply(send, *_closing(body_too_large()))
                 return
             if not message.get("more_body"):
                 break
         else:
             return
         try:
+            if scope["path"] in MCP_PATHS:
+                await self.serve_mcp(scope, bytes(body), receive, send)
+                return
             response, content = await self.respond(scope, bytes(body))
             if isinstance(response, Unfinished) and response.seconds > 0:
                 wait = response.allowance, response.topic, response.seconds
@@ -61,25 +65,39 @@ class Handler:
                 response, content = reply
         except TryAgain as refusal:
             response, content = _closing(problems.handle(refusal, None))
-        await _send(send, response, content)
+        await send_reply(send, response, content)
+
+    async def serve_mcp(self, scope: Scope, body: bytes, receive: Any, send: Any) -> None:
+        leaving = asyncio.create_task(receive())
+        try:
+            owner = await self.agents.owner_of(scope)
+            if owner != UNKNOWN_OWNER:
+                await load_sdk()
+            holder = Holder(leaving.done, self.waits.check_room)
+            response, content = await self.agents.respond({**scope, "holder": holder}, body)
+            del body
+            if isinstance(response, CallResponse):
+                in_turn = partial(self.agents.threads.submit, owner)
+                await HeldCall(response, in_turn, leaving, send).answer(self.waits)
+            else:
+                await send_reply(send, response, content)
+        finally:
+            leaving.cancel()
 
     async def long_poll(
         self, scope: Scope, receive: Any, allowance: Hashable, topic: str, seconds: float
     ) -> Reply | None:
         """None: the client has left."""
-        if self.held[allowance] >= settings.MAX_WAITS:
-            detail = f"An agent token and its sessions may have at most {settings.MAX_WAITS:,} waits open."
-            raise TryAgain("too_many_waits", detail)
-        self.held[allowance] += 1
+        self.waits.check_room(allowance)
         holding, leaving = (
             asyncio.create_task(self.hold(scope, topic, seconds)),
             asyncio.create_task(receive()),
         )
         tasks = [holding, leaving, asyncio.create_task(draining.wait())]
         try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            with self.waits.counting(allowance):
+                done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            self.held[allowance] -= 1
             for task in tasks:
                 task.cancel()
         if leaving in done:
@@ -91,9 +109,7 @@ class Handler:
         deadline = clock() + seconds
         async with hints.subscription(topic) as sleep:
             while True:
-                # Without a hint too, in case one was lost. Less often when many are held, to leave time.
-                resync = settings.RESYNC_INTERVAL * min(1 + self.held.total() // WAITS_PER_STEP, 4)
-                await sleep(min(deadline - clock(), resync))
+                await sleep(min(deadline - clock(), self.waits.resync_interval))
                 reply = await self.repeat_request(scope)
                 if not isinstance(reply[0], Unfinished) or clock() >= deadline:
                     return reply
@@ -118,15 +134,6 @@ def _closing(refusal: HttpResponse | None) -> Reply:
     refusal["Content-Length"] = len(refusal.content)
     refusal["Connection"] = "close"  # or it would keep its file descriptor
     return refusal, refusal.content
-
-
-async def _send(send: Any, response: HttpResponseBase, content: bytes) -> None:
-    cookies = (("Set-Cookie", each.OutputString()) for each in response.cookies.values())
-    headers = [
-        (name.encode("ascii"), value.encode("latin-1")) for name, value in (*response.items(), *cookies)
-    ]
-    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
-    await send({"type": "http.response.body", "body": content})
 
 
 class ThreadedHandler(BaseHandler):

@@ -5,10 +5,12 @@ from typing import Any
 from csp import middleware as csp
 from django.http import HttpRequest
 
+MCP_PATHS = ("/mcp", "/mcp/")
+
 
 def is_agent_route(path: str) -> bool:
     """These routes take a bearer token, read no cookie and give JSON."""
-    return path.startswith(("/api/v1/action", "/api/v1/session"))
+    return path.startswith(("/api/v1/action", "/api/v1/session")) or path in MCP_PATHS
 
 
 class CSPMiddleware(csp.CSPMiddleware):

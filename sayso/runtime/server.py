@@ -19,7 +19,8 @@ from twisted.web.http import HTTPChannel
 
 from sayso.asgi import application
 
-from .handler import Scope, body_too_large, draining
+from .handler import Scope, body_too_large
+from .waits import draining
 
 LINGER = 5  # seconds for a refused client to read the answer; closing at once would reset it away
 DRAIN = 20  # seconds for the requests in flight to finish

@@ -1,0 +1,1 @@
+"""Serves a session's operations to MCP clients at `/mcp`. Start at `views.py`."""

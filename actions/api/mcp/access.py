@@ -1,0 +1,87 @@
+"""Which session a request to `/mcp` acts in, and what its URL may say."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import QueryDict
+from django.utils import timezone
+from rest_framework import serializers
+
+from actions import limits
+from actions.api import requests
+from actions.api.views import MAX_WAIT
+from audit.canonical import canonical
+from database.prepared import prepared
+from intents import authority, sessions
+from intents.engine.reasons import quoted
+from intents.models import AgentToken, Session
+from intents.problems import Problem
+
+WAIT = 45  # seconds: the TypeScript SDK gives up after 60
+PARAM = "param."
+KEY_PREFIX = "mcp:"
+
+
+class Options(requests.Strict):
+    intent = requests.Text(max_length=128, required=False)
+    purpose = requests.Text(max_length=4000, required=False)
+    wait = serializers.FloatField(min_value=0, default=WAIT)
+
+
+def options_in(query: QueryDict) -> dict[str, Any]:
+    if repeated := [name for name, values in query.lists() if len(values) > 1]:
+        raise Problem(400, "invalid_request", f"The URL has {quoted(repeated[0])} more than once.")
+    given = query.dict()
+    params = {name.removeprefix(PARAM): given.pop(name) for name in list(given) if name.startswith(PARAM)}
+    if "\0" in "".join(map(str, (*params, *params.values()))):
+        raise Problem(400, "invalid_request", "A param may hold no NUL.")
+    options = Options.check(given) if given else {"wait": WAIT}
+    return {**options, "wait": min(MAX_WAIT, options["wait"]), "params": params}
+
+
+def session_of(credential: AgentToken | Session, options: dict[str, Any]) -> Session:
+    if isinstance(credential, AgentToken):
+        return _agent_session(
+            credential, options.get("intent", ""), options.get("purpose", ""), options["params"]
+        )
+    if "purpose" in options or options["params"]:
+        detail = "A session token's session is open already. Leave `purpose` and `param.NAME` out of the URL."
+        raise Problem(400, "invalid_request", detail)
+    if "intent" in options and options["intent"] != credential.version.name:
+        detail = f"This session has the intent {credential.version.name}, and cannot change it."
+        raise Problem(403, "intent_not_allowed", detail)
+    return credential
+
+
+def check_not_closed(credential: object, session: Session) -> None:
+    """Whoever has only an agent token cannot look at the session, and would see an empty list of tools."""
+    if isinstance(credential, AgentToken) and session.state not in Session.LIVE:
+        detail = (
+            f"This token's session is {session.state}: {session.reason.rstrip('.')}. It gets no other for "
+            f"this intent until {session.expires_at:%Y-%m-%d %H:%M} UTC. To start sooner, use a new token."
+        )
+        raise Problem(403, "session_inactive", detail)
+
+
+def _agent_session(token: AgentToken, intent: str, purpose: str, params: dict[str, str]) -> Session:
+    """One for each token and intent. A closed one keeps its place until the time when it would have expired.
+
+    Clients reconnect by themselves, which must not undo a person's decision or raise the same card again.
+    """
+    pinned = not intent and token.agent.intent_id
+    key = f"{KEY_PREFIX}{token.pk}:{pinned or sessions.choose_intent(token.agent, intent).pk}"
+    live = [each for each in _live(token.agent.name, token.actor_id, key, token.pk) if not each.overdue]
+    for session in live or token.sessions.filter(key=key, expires_at__gt=timezone.now()):
+        if session.params_text != canonical(params):
+            detail = "This token's session for the intent has other params. Use them, or another token."
+            raise Problem(409, "session_conflict", detail)
+        return session
+    return sessions.open_session(token, intent, key, purpose, params, limits.check_room_for_card)[0]
+
+
+@prepared
+def _live(agent: str, actor: int, key: str, token: int) -> QuerySet[Session]:
+    """The conditions select the index of `one_live_session_per_key`."""
+    same = Session.objects.filter(agent=agent, actor=actor, key=key, token=token, state__in=Session.LIVE)
+    unread = ("counts", "totals", "labels", "created_at", "updated_at", "token__created_at")
+    return authority.with_halted(same.exclude(key="").select_related("token").defer(*unread))

@@ -1,0 +1,150 @@
+"""Tells a repeated call from a new one. A call joins the last identical one until that has been answered.
+
+All of it is in the database, so it holds across web processes and restarts.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+from uuid import uuid4
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from actions import hints, submit
+from actions.models import Action, McpRequest, actions_numbered
+from actions.states import State
+from audit.canonical import canonical, digest
+from database.prepared import insert, prepared
+from intents.models import Session
+
+from .access import KEY_PREFIX
+
+# A cancellation and a reply can cross. Later than this, the client is tidying up after a reply that it has.
+CROSSING = timedelta(seconds=2)
+
+
+def new_request(session: Session, envelope: dict[str, Any], name: str) -> McpRequest:
+    # An agent token's sessions follow one another unseen by the client, so they share their calls.
+    caller = [session.token_id, session.key] if session.key.startswith(KEY_PREFIX) else str(session.pk)
+    return McpRequest(session_id=session.pk, call_digest=digest(canonical([caller, envelope])), name=name)
+
+
+def join_or_submit(
+    request: McpRequest, session: Session, envelope: dict[str, Any], call_id: str | None
+) -> Action | Session:
+    """Gives the session instead if there is nothing to join, and the session is not active."""
+    sent = {**envelope, "actionId": call_id or f"mcp-{uuid4().hex}"}
+    prepared_action = submit.prepare(session, sent)  # before the lock, as long arguments take a while
+    with submit.locked_for(session, sent) as session:
+        action = (_joined_before(request) if call_id else None) or _unanswered(request)
+        is_new = action is None and session.state == Session.State.ACTIVE and not session.overdue
+        if is_new:
+            action, _ = submit.store(session, sent, prepared_action)
+        if request.pk:
+            McpRequest.objects.filter(pk=request.pk).update(action=action)
+        elif action or session.state == Session.State.PENDING:
+            request.action_id = action.pk if action else None
+            insert(request)
+            if not is_new:
+                _forget_oldest(request)
+    request.action_id = action.pk if action else None
+    return action or session
+
+
+def _joined_before(request: McpRequest) -> Action | None:
+    """A client that names its calls gets the same action for the same name, even if it was answered."""
+    for (pk,) in _actions_by_name(request.session_id, request.name, request.call_digest):
+        return actions_numbered(pk)[0]
+    return None
+
+
+def _unanswered(request: McpRequest) -> Action | None:
+    for pk, delivered_at in _latest(request.call_digest):
+        if delivered_at is None:
+            [action] = actions_numbered(pk)
+            last = amended(action)
+            # From an earlier session, only what must not happen twice.
+            if action.session_id == request.session_id or (last.counted and last.writes):
+                return action
+    return None
+
+
+def _forget_oldest(request: McpRequest) -> None:
+    """Repeats must not be able to fill the disk."""
+    alike = Q(call_digest=request.call_digest) if request.action_id else Q(session=request.session_id)
+    same = McpRequest.objects.filter(alike, action=request.action_id, delivered_at=None)
+    for pk in same.order_by("-pk").values_list("pk", flat=True)[settings.MAX_WAITS :][:1]:
+        same.filter(pk__lte=pk).delete()
+
+
+def amended(action: Action) -> Action:
+    """The action that now stands in its place, which is itself unless a reviewer changed the arguments."""
+    while action.state == State.REJECTED and (replacement := getattr(action, "replacement", None)):
+        action = replacement
+    return action
+
+
+def is_cancelled(request: McpRequest) -> bool:
+    return bool(request.name and _cancelled(request.pk))
+
+
+def cancel(session: Session, name: str) -> None:
+    """The action stays, since a client that has timed out cancels too, and then asks again."""
+    named = McpRequest.objects.filter(session=session, name=name)
+    with transaction.atomic():
+        request = named.order_by("pk").last()
+        if not request or (request.delivered_at and request.delivered_at < timezone.now() - CROSSING):
+            return
+        named.filter(pk=request.pk).update(cancelled=True, delivered_at=None)
+    hints.publish(hints.topic(amended(request.action) if request.action else session))
+
+
+def mark_delivered(request: McpRequest) -> None:
+    """Comes before the reply, or the client's next call could overtake it and get this outcome again."""
+    with _transaction_without_sync():
+        McpRequest.objects.filter(pk=request.pk, cancelled=False).update(delivered_at=timezone.now())
+
+
+def mark_undelivered(request: McpRequest) -> None:
+    with transaction.atomic():
+        McpRequest.objects.filter(pk=request.pk).update(delivered_at=None)
+
+
+@contextmanager
+def _transaction_without_sync() -> Iterator[None]:
+    """Does not wait for the disk. If a power cut loses a delivery, the outcome is only given once more."""
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            with transaction.atomic():
+                cursor.execute("SET LOCAL synchronous_commit = off")
+                yield
+            return
+        cursor.execute("PRAGMA synchronous = NORMAL")
+        try:
+            with transaction.atomic():
+                yield
+        finally:
+            cursor.execute("PRAGMA synchronous = FULL")
+
+
+@prepared
+def _latest(call_digest: str) -> QuerySet[McpRequest, tuple[Any, ...]]:
+    """The newest action for the call, with a time if any of its requests has been given the outcome."""
+    same = McpRequest.objects.filter(call_digest=call_digest, action__isnull=False)
+    ordered = same.order_by("-action_id", F("delivered_at").desc(nulls_last=True))
+    return ordered.values_list("action", "delivered_at")[:1]
+
+
+@prepared
+def _actions_by_name(session: Any, name: str, call_digest: str) -> QuerySet[McpRequest, tuple[Any, ...]]:
+    named = McpRequest.objects.filter(session=session, name=name, call_digest=call_digest)
+    return named.filter(action__isnull=False).values_list("action")[:1]
+
+
+@prepared
+def _cancelled(pk: int) -> QuerySet[McpRequest, tuple[int]]:
+    return McpRequest.objects.filter(pk=pk, cancelled=True).values_list("pk")
