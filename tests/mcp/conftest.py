@@ -10,9 +10,9 @@ from tests.mcp import upstream as scripted
 COMPANY = """
 users: [{name: ana}]
 permissions: [{name: notes, user: ana, operations: ["tag:up"], resources: ["up/*"]}]
-policies: [{name: noting, type: intent, verdicts: {up_note: ALLOW}}]
-agents: [{name: noter, intent: noting}]
-"""
+policies: [{name: noting, type: intent, verdicts: {up_note: RULES}}]
+agents: [{name: noter, intent: noting}, {name: other, intent: noting}]
+""".replace("RULES", """[{when: "has(args.text) && args.text == 'ask'", verdict: ASK}, {verdict: ALLOW}]""")
 
 
 @pytest.fixture
@@ -39,6 +39,12 @@ def connect(bare_gateway):
 def upstream(connect, shop):
     connect(url=shop.url, credential="SAYSO_CREDENTIAL_SHOP")
     return scripted.OverHttp(shop)
+
+
+@pytest.fixture
+def note(bare_gateway):
+    """One call, in a session of its own."""
+    return lambda text="hello": bare_gateway.session("noter").run("up_note", {"text": text})
 
 
 @pytest.fixture

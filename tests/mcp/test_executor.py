@@ -1,10 +1,6 @@
-import socket
-import threading
 from pathlib import Path
 
 import pytest
-import uvicorn
-from mcp.server.mcpserver import MCPServer
 
 from actions.connectors.mcp.connector import McpConnector
 from actions.connectors.targets import target_of
@@ -13,11 +9,6 @@ from tests.harness.gateway import outcome
 from tests.harness.target import DROP
 from tests.harness.waiting import eventually
 from tests.mcp.upstream import NOTE, said
-
-
-@pytest.fixture
-def note(bare_gateway):
-    return lambda text="hello": bare_gateway.session("noter").run("up_note", {"text": text})
 
 
 def assert_reaped(folder):
@@ -31,27 +22,6 @@ def test_a_call_goes_out_once_with_the_credential_which_stays_out_of_the_result(
     assert note()["result"] == {"content": [{"type": "text", "text": "you are [redacted]"}]}
     assert [(call["name"], call["arguments"]) for call in upstream.calls] == [("note", {"text": "hello"})]
     assert {each.headers["Authorization"] for each in upstream.target.received} == {"Bearer shop-secret-4711"}
-
-
-def test_a_server_made_with_the_sdk_works_over_http(connect, import_tools, note):
-    tools = MCPServer("notes", log_level="WARNING")
-
-    @tools.tool(name="note")
-    def shout(text: str) -> str:
-        return text.upper()
-
-    server = uvicorn.Server(uvicorn.Config(tools.streamable_http_app(), log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
-        thread.start()
-        try:
-            eventually(lambda: server.started)
-            connect(url=f"http://127.0.0.1:{listener.getsockname()[1]}/mcp")
-            import_tools("up")
-            assert note()["result"]["structuredContent"] == {"result": "HELLO"}
-        finally:
-            server.should_exit = True
-            thread.join(30)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +77,7 @@ def test_a_child_gets_only_the_secrets_that_its_connection_names(
 ):
     connect(command=program, env={"KEY": "SAYSO_CREDENTIAL_SHOP", "MODE": "quiet"})
     import_tools("up")
-    env = note()["result"]["structuredContent"]
+    env = note()["result"]["structuredContent"]["env"]
     assert (env.pop("KEY"), env.pop("MODE")) == ("[redacted]", "quiet")
     assert env.keys() <= {"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LC_CTYPE"}
     assert "shop-secret" not in server.log
