@@ -71,17 +71,17 @@ runtimes: .runtimes/copilot.installed .runtimes/mcp.installed .runtimes/omnigent
 		@playwright/mcp@0.0.86 @modelcontextprotocol/sdk@1.32.3
 	@touch $@
 
-# Omnigent and ContextForge need Python 3.12 and have pins of their own.
-# uv does not look among pyenv's inactive versions.
-PYTHON_3_12 ?= $(firstword $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.12*/bin/python) 3.12)
+# Omnigent needs Python 3.12 and has pins of its own. uv does not look among pyenv's inactive versions.
+OMNIGENT_PYTHON ?= $(firstword $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.12*/bin/python) 3.12)
 .runtimes/omnigent.installed: | $(VENV)/dev.installed
-	$(BIN)/uv venv --quiet --clear --no-project --python $(PYTHON_3_12) .runtimes/omnigent
+	$(BIN)/uv venv --quiet --clear --no-project --python $(OMNIGENT_PYTHON) .runtimes/omnigent
 	$(BIN)/uv pip install --quiet --python .runtimes/omnigent 'omnigent==0.19.*'
 	@touch $@
 
-# Only for `make bench`.
+# Only for `make bench`. It needs Python 3.12 too.
+CONTEXTFORGE_PYTHON ?= $(OMNIGENT_PYTHON)
 .runtimes/contextforge.installed: | $(VENV)/dev.installed
-	$(BIN)/uv venv --quiet --clear --no-project --python $(PYTHON_3_12) .runtimes/contextforge
+	$(BIN)/uv venv --quiet --clear --no-project --python $(CONTEXTFORGE_PYTHON) .runtimes/contextforge
 	$(BIN)/uv pip install --quiet --python .runtimes/contextforge mcp-contextforge-gateway==1.1.0
 	@touch $@
 
