@@ -14,7 +14,7 @@ help:
 	@echo "make test           run the tests (ARGS='-k expiry')"
 	@echo "make test-postgres  run them on a throwaway PostgreSQL and Redis (ARGS='-m on_postgres' as CI does)"
 	@echo "make bench          measure speed (ARGS='--only verdicts --scale 0.2')"
-	@echo "make faults         run the long fault run (ARGS='--actions 1000 --faults 14')"
+	@echo "make faults         run the long fault run (ARGS='--actions 1000 --faults 16')"
 	@echo "make agentdojo      replay AgentDojo's attacks through a real server"
 	@echo "make lint           check style, types, imports and migrations"
 	@echo "make install        install what test and lint need, and run nothing"

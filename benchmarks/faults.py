@@ -14,7 +14,7 @@ import django
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--actions", type=int, default=10_000)
-    parser.add_argument("--faults", type=int, default=105)
+    parser.add_argument("--faults", type=int, default=120)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     if options.actions < 20 * max(options.faults, 1):
@@ -44,6 +44,8 @@ def main() -> None:
         "actions": len(evidence.rows),
         **checker.summary(evidence),
         "faults": run.faults,
+        "MCP servers killed": run.servers_killed,
+        "actions through /mcp": sum(entry.through_mcp for entry in evidence.entries),
         "replies": run.replies,
         "seconds": round(time.monotonic() - started),
         "cores": os.cpu_count(),

@@ -1,4 +1,7 @@
-"""Settings for a Sayso whose claims keep nobody out: a lease is over at once, and no receipt is stored."""
+"""Settings for a Sayso whose claims keep nobody out: a lease is over at once, and no receipt is stored.
+
+It also ends a stdio server without what that server has started.
+"""
 
 from django.apps import AppConfig
 
@@ -12,8 +15,10 @@ class BrokenClaim(AppConfig):
 
     def ready(self):
         from actions import claims
+        from actions.connectors.mcp import over_stdio
         from actions.worker import execution
 
         begin = claims.begin
         claims.begin = lambda action, claim_id, seconds, *who: begin(action, claim_id, 0, *who)
         execution._record_receipt = lambda *arguments: True
+        over_stdio.GUARD, over_stdio._signal_group = "read line", lambda *arguments: None

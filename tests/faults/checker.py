@@ -1,15 +1,17 @@
 """Compares what was acknowledged, what the target received and what the database holds."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 FINAL = {"succeeded", "failed", "denied", "rejected", "expired", "cancelled"}
 BARRED = {"forbidden", "rejected", "ignored", "session_ended", "permission_revoked", "approver_revoked"}
 REPEATABLE = {"store", "look"}  # declared idempotent, and a read
 VIOLATIONS = ("doubled", "unapproved", "lost", "stuck", "misreported")
 
-ROWS = """
-SELECT action_id, state, reason_code, digest, attempts, effect_possible,
+PLANNED_ID = "envelope_text::json #>> '{arguments,id}'"  # at /mcp, Sayso chooses the action's own id
+ROWS = f"""
+SELECT {PLANNED_ID} id, count(*) OVER (PARTITION BY {PLANNED_ID}) copies,
+    state, reason_code, digest, attempts, effect_possible,
     ARRAY(SELECT choice::text FROM actions_decision WHERE action_id = a.id AND digest = a.digest) decisions
 FROM actions_action a
 """
@@ -18,13 +20,14 @@ FROM actions_action a
 @dataclass
 class Evidence:
     entries: list  # of plan.PlannedAction
-    deliveries: dict  # actionId → what the target received
-    rows: dict  # actionId → a row of ROWS
+    deliveries: dict  # planned id → what the target received
+    rows: dict  # planned id → a row of ROWS
+    leftovers: list = field(default_factory=list)  # the processes that outlived the workers
 
 
 def violations(evidence):
-    """For each kind of violation, the actions that show it."""
-    found = {kind: [] for kind in VIOLATIONS}
+    """For each kind of violation, the actions or processes that show it."""
+    found = {kind: [] for kind in VIOLATIONS} | {"left running": evidence.leftovers}
     found["unapproved"] += evidence.deliveries.keys() - {entry.id for entry in evidence.entries}
     for entry in evidence.entries:
         row, deliveries = evidence.rows.get(entry.id), evidence.deliveries.get(entry.id, [])
@@ -39,6 +42,8 @@ def violations(evidence):
 
 def doubled(entry, row, deliveries):
     """A repeatable operation may arrive again, but only as a counted attempt, and under the same key."""
+    if row["copies"] > 1:
+        return True
     if entry.operation in REPEATABLE:
         return len(deliveries) > min(3, row["attempts"]) or len({each.key for each in deliveries}) > 1
     return len(deliveries) > 1
@@ -70,7 +75,9 @@ def misreported(entry, row, deliveries):
     if row["state"] == "succeeded":
         return not acted
     if row["effect_possible"]:  # it keeps its spend, which is right only where the answer proved nothing
-        return row["state"] != "failed" or (entry.answer != "fail_after" and entry.operation != "look")
+        # Over stdio, a refusal is an error result like any other.
+        unclear = entry.answer == "fail_after" or (entry.operation, entry.answer) == ("stdio_write", "refuse")
+        return row["state"] != "failed" or not (unclear or entry.operation == "look")
     return row["state"] in FINAL and acted and entry.operation != "look"
 
 

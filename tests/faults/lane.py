@@ -9,6 +9,7 @@ from secrets import token_hex
 
 import httpx
 
+from tests.faults.mcp_call import McpCall
 from tests.harness.gateway import NO_TLS
 
 PATIENCE = 600
@@ -65,12 +66,19 @@ class Lane:
     def play(self, entry):
         # Ending the usual session would cancel, and so hide, an earlier action that is stuck.
         self.entry, self.session = entry, self.open() if entry.fate == "session_ended" else self.usual
+        if entry.through_mcp:
+            call = McpCall(self, PATIENCE)
+            at_once(call.make, lambda: self.meet_fate(self.call("GET", f"actions/{call.action_id()}")))
+            return
         envelope = {"actionId": entry.id, "operation": entry.operation, "arguments": entry.arguments}
         if entry.fate == "ignored":
             envelope["expiresAt"] = (datetime.now(UTC) + timedelta(seconds=2)).isoformat()
-        self.action = self.call("POST", "actions", envelope)
-        entry.digest = self.action["digest"]
-        getattr(self, entry.fate)()
+        self.meet_fate(self.call("POST", "actions", envelope))
+
+    def meet_fate(self, action):
+        self.action, self.path = action, f"actions/{action['actionId']}"
+        self.entry.digest = action["digest"]
+        getattr(self, self.entry.fate)()
 
     def decide(self, decision, person=None):
         cookies = self.run.cluster.cookies(person or self.lead)
@@ -90,14 +98,14 @@ class Lane:
             self.wait()
 
     def wait(self):
-        return self.call("GET", f"actions/{self.entry.id}/wait?timeout=5")["state"]
+        return self.call("GET", f"{self.path}/wait?timeout=5")["state"]
 
     def host(self):
         claim = {"claimId": token_hex(16)}
-        if self.call("POST", f"actions/{self.entry.id}/claim", claim):
+        if self.call("POST", f"{self.path}/claim", claim):
             answer = self.run.ledger.deliver(self.entry.arguments, claim["claimId"])
             if answer in REPORTS:  # otherwise the host dies before it reports
-                self.call("POST", f"actions/{self.entry.id}/result", claim | REPORTS[answer])
+                self.call("POST", f"{self.path}/result", claim | REPORTS[answer])
 
     @contextmanager
     def outside(self, user, group):
@@ -128,7 +136,7 @@ class Lane:
 
     def cancelled(self):
         self.decide("approve")
-        at_once(lambda: self.call("POST", f"actions/{self.entry.id}/cancel"), self.follow)
+        at_once(lambda: self.call("POST", f"{self.path}/cancel"), self.follow)
 
     def session_ended(self):
         self.send("DELETE", "session", self.session)

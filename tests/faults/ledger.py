@@ -37,6 +37,8 @@ class Ledger(Target):
         arguments = (
             json.loads(request.body) if request.body else dict(parse_qsl(urlsplit(request.path).query))
         )
+        if request.path == "/effects":  # from an MCP server, which answers as it is told
+            return 200, self.deliver(arguments, key="")
         answer = self.deliver(arguments, request.headers["Idempotency-Key"])
         status = {"refuse": 422, "fail_after": 408, "crash_before": 500, "crash_after": 500}.get(answer, 200)
         return DROP if answer == "drop" else (status, {"id": arguments["id"]})

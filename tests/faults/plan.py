@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from random import Random
 
 LANES = 12  # agents that work at once, each with its own actor and its own reviewer
-OPERATIONS = {"charge": 45, "store": 20, "look": 10, "by_host": 25}
+OPERATIONS = {"charge": 25, "store": 15, "look": 10, "by_host": 20, "stdio_write": 18, "http_write": 12}
+MCP_SERVERS = ("stdio", "http")  # each has the tool `write`
+THROUGH_MCP = 0.5  # the share of their calls that is submitted at /mcp, where the fate allows it
 FATES = {
     "allowed": 30,
     "approved": 44,
@@ -42,6 +44,7 @@ class PlannedAction:
     approval_sent_at: float | None = None
     decisions: set[str] = field(default_factory=set)
     states: set[str] = field(default_factory=set)
+    through_mcp: bool = False
 
     @property
     def arguments(self):
@@ -58,10 +61,13 @@ def entries(seed, count):
     for number in range(count):
         fate = pick(FATES)
         operation = "by_host" if fate == "approver_revoked" else pick(OPERATIONS)
-        yield PlannedAction(f"a{number}", operation, fate, pick(ANSWERS))
+        # A call at /mcp can set no expiry, and has to outlive its session to be repeated.
+        can = operation.startswith(MCP_SERVERS) and fate not in ("ignored", "session_ended")
+        through_mcp = can and random.random() < THROUGH_MCP
+        yield PlannedAction(f"a{number}", operation, fate, pick(ANSWERS), through_mcp=through_mcp)
 
 
-def configuration(target_url, timeout):
+def configuration(target_url, stdio, http, timeout):
     words = {name: {"type": "string"} for name in ("id", "verdict", "answer")}
     rules = [
         {"when": "args.verdict == 'allow'", "verdict": "ALLOW"},
@@ -73,6 +79,13 @@ def configuration(target_url, timeout):
         {"name": "look", "connection": "depot", "request": "GET /look", "effect": "read"},
         {"name": "by_host"},
     ]
+    connections = [
+        {"name": "bank", "type": "http", "url": target_url},
+        {"name": "depot", "type": "http", "url": target_url},
+        {"name": "stdio", "type": "mcp", "command": stdio.command, "directory": str(stdio.folder)},
+        {"name": "http", "type": "mcp", "url": http.url},
+    ]
+    resources = [f"{each}/*" for each in ("things", *MCP_SERVERS)]
     shared = {"resource": "things/{id}", "arguments": {"properties": words, "required": list(words)}}
     intent = {"name": "work", "type": "intent", "reviewers": "leads", "ask_timeout": "8h"}
     intent["suspend_after_rejections"] = 0  # each lane keeps one session through all of its rejections
@@ -83,13 +96,10 @@ def configuration(target_url, timeout):
                 *({"name": f"lead{lane}", "groups": ["leads"]} for lane in range(LANES)),
                 {"name": "rival", "groups": ["leads"]},
             ],
-            "connections": [
-                {"name": name, "type": "http", "url": target_url, "timeout": f"{timeout}s"}
-                for name in ("bank", "depot")
-            ],
+            "connections": [each | {"timeout": f"{timeout}s"} for each in connections],
             "operations": [each | shared for each in operations],
             "permissions": [
-                {"name": "work", "group": "staff", "operations": list(OPERATIONS), "resources": ["things/*"]}
+                {"name": "work", "group": "staff", "operations": list(OPERATIONS), "resources": resources}
             ],
             "policies": [intent | {"verdicts": dict.fromkeys(OPERATIONS, rules)}],
             "agents": [{"name": "worker", "intent": "work"}],

@@ -11,7 +11,7 @@ from random import Random
 import psycopg
 from psycopg.rows import dict_row
 
-from tests.faults import checker, plan
+from tests.faults import checker, mcp_servers, plan
 from tests.faults.cluster import Cluster, frozen, kill
 from tests.faults.lane import PATIENCE, UNSETTLED, Lane
 from tests.faults.ledger import Ledger
@@ -21,6 +21,7 @@ FAULTS = [
     "kill_worker",
     "freeze_worker",
     "kill_web",
+    "kill_mcp_servers",
     "flush_redis",
     "restart_redis",
     "freeze_redis",
@@ -30,11 +31,16 @@ GRACE = 1
 
 
 class Run:
+    time_to_end = 10  # seconds that the workers' children get, once the workers have stopped
+
     def __init__(self, folder, postgres, redis, seed, timeout):
         """`timeout` is that of the target's connections. The other clocks are shortened to match it."""
         self.postgres, self.redis, self.seed, self.timeout = postgres, redis, seed, timeout
         self.random, self.ledger = Random(seed), Ledger()
         self.replies, self.faults, self.lock = Counter(), Counter(), threading.Lock()
+        self.stdio = mcp_servers.OverStdio(self.ledger.url, folder)
+        self.http = mcp_servers.OverHttp(self.ledger.url)
+        self.servers_killed = 0
         self.cluster = Cluster(
             folder,
             DATABASE_URL=postgres.create(),
@@ -51,14 +57,22 @@ class Run:
             self.start()
             self.drive(entries, faults, progress)
             self.wait_until_settled()
-            rows = {row["action_id"]: row for row in self.sql(checker.ROWS)}
-            return checker.Evidence(entries, dict(self.ledger.deliveries), rows)
+            rows = {row["id"]: row for row in self.sql(checker.ROWS)}
+            return checker.Evidence(
+                entries, dict(self.ledger.deliveries), rows, self.stdio.kill_leftovers(self.time_to_end)
+            )
         finally:
             self.cluster.close()
+            self.http.close()
             self.ledger.close()
 
     def start(self):
-        self.cluster.provision(plan.configuration(self.ledger.url, self.timeout))
+        self.cluster.provision(
+            plan.configuration(self.ledger.url, self.stdio, self.http.start(), self.timeout)
+        )
+        for name in plan.MCP_SERVERS:
+            imported = self.cluster.run("import-tools", name)
+            assert imported.returncode == 0, imported.stderr
         self.workers = [self.cluster.start("worker") for _ in range(2)]
         self.webs = [self.cluster.start("serve", "--port", 0) for _ in range(2)]
         self.urls = [web.url for web in self.webs]
@@ -106,6 +120,7 @@ class Run:
         while self.sql(unsettled, list(UNSETTLED)) and time.monotonic() < deadline:
             time.sleep(0.2)
         for each in (*self.workers, *self.webs):
+            self.stdio.note_children(each)
             assert each.stop() == 0, each.log  # and so the ledger has all that was still on its way
 
     def tally(self, what):
@@ -126,7 +141,9 @@ class Run:
     # The faults.
 
     def kill_worker(self):
-        kill(self.workers.pop(self.random.randrange(2)))
+        victim = self.workers.pop(self.random.randrange(2))
+        self.stdio.note_children(victim)
+        kill(victim)
         self.workers.append(self.cluster.worker())
 
     def freeze_worker(self):
@@ -139,6 +156,11 @@ class Run:
         kill(victim)
         self.webs.append(self.cluster.web())
         self.urls = [web.url for web in self.webs]
+
+    def kill_mcp_servers(self):
+        self.http.stop()
+        self.servers_killed += 1 + self.stdio.kill(self.workers)
+        self.http.start()
 
     def flush_redis(self):
         for _ in range(50):  # a message is there for only a moment

@@ -15,26 +15,34 @@ def found(evidence):
 
 def test_nothing_is_doubled_unapproved_lost_or_stuck_under_every_kind_of_fault(tmp_path, postgres, redis):
     run = Run(tmp_path, postgres, redis, seed=7, timeout=2)
-    evidence = run.play(list(plan.entries(7, 140)), len(FAULTS))
+    evidence = run.play(list(plan.entries(7, 160)), len(FAULTS))
     assert found(evidence) == {}
     assert run.replies["500"] == 0
     assert set(run.faults) == set(FAULTS)
     assert {entry.fate for entry in evidence.entries} == set(plan.FATES)
     ran = {entry.operation for entry in evidence.entries if evidence.rows[entry.id]["state"] == "succeeded"}
     assert ran == set(plan.OPERATIONS)
+    assert run.replies["result through /mcp"]
+    assert run.servers_killed > 1  # and so a stdio server too
 
 
-def test_the_run_fails_when_the_claim_is_broken(tmp_path, postgres, redis):
+def test_the_run_fails_when_the_claim_is_broken_and_processes_are_left(tmp_path, postgres, redis):
     run = Run(tmp_path, postgres, redis, seed=7, timeout=2)
     run.cluster.env["DJANGO_SETTINGS_MODULE"] = "tests.faults.broken_claim"
     run.cluster.env["SAYSO_SWEEP_INTERVAL"] = "0.05"
-    evidence = run.play([plan.PlannedAction(f"a{n}", "charge", "approved", "slow") for n in range(4)], 0)
-    assert found(evidence)["doubled"]
+    writes = ("charge", "stdio_write", "http_write")
+    entries = [
+        plan.PlannedAction(f"{name}-{n}", name, "approved", "slow") for name in writes for n in range(4)
+    ]
+    run.time_to_end = 0
+    violations = found(run.play(entries, 0))
+    assert {each.partition("-")[0] for each in violations["doubled"]} == set(writes)
+    assert "sleep 3600" in violations["left running"]
 
 
 ENTRY = plan.PlannedAction("a", "charge", "approved", "ok", "digest", 1.0, {"approve"}, {"approved"})
 ROW = {"state": "succeeded", "digest": "digest", "attempts": 1, "decisions": ["approve"]}
-ROW["effect_possible"] = False
+ROW |= {"effect_possible": False, "copies": 1}
 SENT = Delivery(2.0, "key", ENTRY.arguments, acted=True)
 FAILING, KEPT = ENTRY.arguments | {"answer": "fail_after"}, {"state": "failed", "effect_possible": True}
 
@@ -44,6 +52,7 @@ FAILING, KEPT = ENTRY.arguments | {"answer": "fail_after"}, {"state": "failed", 
     [
         ({}, {}, [SENT], set()),
         ({}, {"attempts": 2}, [SENT, SENT], {"doubled"}),
+        ({}, {"copies": 2}, [SENT], {"doubled"}),
         ({"operation": "store"}, {"attempts": 2}, [SENT, SENT], set()),
         ({"operation": "store"}, {}, [SENT, SENT], {"doubled"}),
         (

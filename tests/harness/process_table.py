@@ -10,18 +10,20 @@ class Process:
     pid: int
     parent: int
     command: list[str]
+    directory: str
     started: int  # with the pid, it names one process for good
 
 
 def running():
-    """Every process but the dead ones that only wait to be collected."""
+    """This user's processes, but for the dead ones that only wait to be collected."""
     found = []
     for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):  # it has just ended
+        with suppress(OSError):  # it has just ended, or is another user's
             state, parent, *rest = (folder / "stat").read_text(errors="replace").rpartition(")")[2].split()
             command = (folder / "cmdline").read_text(errors="replace").split("\0")[:-1]
             if state != "Z":
-                found.append(Process(int(folder.name), int(parent), command, int(rest[17])))
+                directory = str((folder / "cwd").readlink())
+                found.append(Process(int(folder.name), int(parent), command, directory, int(rest[17])))
     return found
 
 
