@@ -10,6 +10,7 @@ from tests.harness.gateway import NO_TLS
 from tests.harness.waiting import eventually
 
 HEADERS = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-11-25"}
+WAITS = (0, 0.1, 45)  # seconds. After a short one, the agent is told to call again.
 
 
 class McpCall:
@@ -36,15 +37,16 @@ class McpCall:
                 self.entry.states.add("succeeded")
                 self.run.tally("result through /mcp")
                 return
-            # The reply that was lost, or the error that came, may have been the outcome.
-            if (action := self.stored()) and action["state"] in {*FINAL, "unknown"}:
+            # Any other error, or a reply that was lost, may have been the outcome.
+            told_to = result and "Call this tool again" in result["content"][0]["text"]
+            if not told_to and (action := self.stored()) and action["state"] in {*FINAL, "unknown"}:
                 return
             self.run.tally("call repeated through /mcp")
             time.sleep(0.1)
         raise TimeoutError(f"{self.entry.id} got no outcome in {self.patience} s")
 
     def attempt(self):
-        url = f"{self.random.choice(self.run.urls)}/mcp"
+        url = f"{self.random.choice(self.run.urls)}/mcp?wait={self.random.choice(WAITS)}"
         try:
             reply = httpx.post(url, headers=self.headers, json=self.message, timeout=60, verify=NO_TLS)
         except httpx.TransportError:

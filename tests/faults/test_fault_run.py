@@ -23,6 +23,7 @@ def test_nothing_is_doubled_unapproved_lost_or_stuck_under_every_kind_of_fault(t
     ran = {entry.operation for entry in evidence.entries if evidence.rows[entry.id]["state"] == "succeeded"}
     assert ran == set(plan.OPERATIONS)
     assert run.replies["result through /mcp"]
+    assert run.replies["call repeated through /mcp"]
     assert run.servers_killed > 1  # and so a stdio server too
 
 
