@@ -16,7 +16,7 @@ from django.http import HttpResponse, HttpResponseBadRequest, HttpResponseBase
 
 from actions import hints
 from actions.api import authentication, problems
-from actions.api.mcp.views import CallResponse, Holder
+from actions.api.mcp.views import CallResponse, ServerState
 from actions.api.views import Unfinished
 from actions.worker.turns import Owner
 from audit.canonical import digest
@@ -73,8 +73,8 @@ class Handler:
             owner = await self.agents.owner_of(scope)
             if owner != UNKNOWN_OWNER:
                 await load_sdk()
-            holder = Holder(leaving.done, self.waits.check_room)
-            response, content = await self.agents.respond({**scope, "holder": holder}, body)
+            server_state = ServerState(leaving.done, self.waits.check_room)
+            response, content = await self.agents.respond({**scope, "server_state": server_state}, body)
             del body
             if isinstance(response, CallResponse):
                 in_turn = partial(self.agents.threads.submit, owner)

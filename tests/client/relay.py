@@ -23,7 +23,7 @@ class Relay(Target):
         left = [spoil]
 
         def choose(request, forward):
-            chosen = request.method == "POST" and request.path.endswith(ending) and left
+            chosen = request.method == "POST" and request.path.partition("?")[0].endswith(ending) and left
             return left.pop()(request, forward) if chosen else forward()
 
         self.spoil = choose

@@ -206,7 +206,7 @@ def test_two_calls_in_parallel_each_get_their_own_decision(kind, start, paid, be
 
 def test_a_retry_after_a_lost_reply_has_one_effect(start, paid, relay):
     agent = start()
-    relay.once("/actions", lambda request, forward: forward() and DROP)
+    relay.once(agent.submits_to, lambda request, forward: forward() and DROP)
     assert "R-1" in agent.turn(SMALL)[0]
     assert paid() == [SMALL]
     eventually(lambda: states() == ["succeeded"])

@@ -119,7 +119,7 @@ def test_what_ran_while_the_gateway_was_out_of_reach_is_not_run_again(serve, gat
         relay.spoil = lambda request, forward: (503, {})
         return forward()
 
-    relay.once("/actions", submit_and_vanish)
+    relay.once("/mcp", submit_and_vanish)
     assert "Outcome unknown" in caller.call("set_price", PRICE)
     ben.approve(ben.cards()[0])
     eventually(lambda: states() == ["succeeded"])

@@ -25,8 +25,8 @@ NEED_A_SESSION = ("initialize", "server/discover", "tools/list", "tools/call")
 PARSE_ERROR, REFUSED = -32700, -32000  # JSON-RPC's codes
 
 
-class Holder(NamedTuple):
-    """What the server that will hold a call tells the view, as `scope["holder"]`."""
+class ServerState(NamedTuple):
+    """What the server that will hold a call tells the view, as `scope["server_state"]`."""
 
     has_left: Callable[[], bool]  # the client
     check_room: Callable[[Hashable], None]  # for one more wait of an allowance
@@ -71,10 +71,10 @@ class Endpoint(APIView):
             access.check_not_closed(request.auth, session)
             response.content = filled_in(answer, {"tools": tools.listing(session)})
         elif message["method"] == "tools/call":
-            holder: Holder = cast(ASGIRequest, request).scope["holder"]
-            holder.check_room(allowance := throttle.allowance_of(session))
+            server_state: ServerState = cast(ASGIRequest, request).scope["server_state"]
+            server_state.check_room(allowance := throttle.allowance_of(session))
             revision = request.headers.get("MCP-Protocol-Version")
-            call = Call(answer, partial(protocol.is_tool_result, revision=revision), holder.has_left)
+            call = Call(answer, partial(protocol.is_tool_result, revision=revision), server_state.has_left)
             call.start(session, message["params"], _name(request, message["id"]))
             return CallResponse(call, allowance, options["wait"], _progress_token(request, message["params"]))
         return response

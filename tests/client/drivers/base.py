@@ -13,6 +13,7 @@ class Driver:
 
     runner = "caller"
     operation = "pay"  # the name that Sayso knows the tool by
+    submits_to = "/actions"  # how the path ends that it sends a call to
     amends = True  # whether the tool can be run with a reviewer's arguments
     overlaps = True  # whether the calls of one turn wait for their reviewers at the same time
 

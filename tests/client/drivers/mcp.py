@@ -8,6 +8,7 @@ class Mcp(Driver):
     """The real client and server, in one process. tests/mcp/ has them talk over stdio."""
 
     runner = "sayso"
+    submits_to = "/mcp"
 
     def start(self):
         session = Session(self.token, url=self.url, patience=self.patience)
