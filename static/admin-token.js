@@ -2,15 +2,17 @@
 history.replaceState(null, "", location.href);
 window.addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
-document.getElementById("copy").addEventListener("click", async () => {
-  const secret = document.getElementById("secret");
-  const status = document.getElementById("copied");
-  try {
-    await navigator.clipboard.writeText(secret.textContent);
-    status.textContent = "Copied.";
-  } catch {
-    // The clipboard is closed to pages without HTTPS.
-    getSelection().selectAllChildren(secret);
-    status.textContent = "It is selected. Copy it with your keyboard or menu.";
-  }
-});
+for (const button of document.querySelectorAll("#copy, [data-copies]")) {
+  button.addEventListener("click", async () => {
+    const text = document.getElementById(button.dataset.copies ?? "secret");
+    const status = button.nextElementSibling;
+    try {
+      await navigator.clipboard.writeText(text.textContent);
+      status.textContent = "Copied.";
+    } catch {
+      // The clipboard is closed to pages without HTTPS.
+      getSelection().selectAllChildren(text);
+      status.textContent = "It is selected. Copy it with your keyboard or menu.";
+    }
+  });
+}

@@ -63,12 +63,14 @@ class Bridge:
     async def list_tools(self) -> Result:
         return await self._ask("tools/list", {}, Attempts())
 
-    async def call(self, name: str, arguments: dict[str, Any], wait: float, on_progress: OnProgress) -> Result:
+    async def call(
+        self, name: str, arguments: dict[str, Any], wait: float, on_progress: OnProgress
+    ) -> Result:
         call = plain.snapshot({"name": name, "arguments": arguments})
         key, deadline = json.dumps(call, sort_keys=True), time.monotonic() + wait
         attempts = self.unanswered.setdefault(key, Attempts())
         params = {**call, "_meta": {CALL_ID: attempts.id, "progressToken": attempts.id}}
-        result = {"content": [{"type": "text", "text": NO_ANSWER}], "isError": True}
+        result: Result = {"content": [{"type": "text", "text": NO_ANSWER}], "isError": True}
         try:
             async with asyncio.timeout(wait + GRACE):
                 while True:
@@ -92,7 +94,9 @@ class Bridge:
         """Cancels the actions that this process started, unless they have begun."""
         with suppress(TimeoutError):
             async with asyncio.timeout(WITHDRAWAL):
-                await asyncio.gather(*(self._cancel(each) for each in self.unanswered.values() if each.arrivals))
+                await asyncio.gather(
+                    *(self._cancel(each) for each in self.unanswered.values() if each.arrivals)
+                )
 
     async def _cancel(self, attempts: Attempts) -> None:
         if not attempts.acknowledged:
@@ -128,7 +132,9 @@ class Bridge:
             await asyncio.sleep(delay)
             delay = min(2 * delay, 1)
 
-    async def _post(self, body: bytes, wait: float, attempts: Attempts, on_progress: OnProgress | None) -> Result:
+    async def _post(
+        self, body: bytes, wait: float, attempts: Attempts, on_progress: OnProgress | None
+    ) -> Result:
         attempts.arrivals += 1
         try:
             url = f"{self.session.url}/mcp?wait={wait + 0.001:.3f}"
@@ -146,15 +152,15 @@ class Bridge:
 
 async def _result_in(response: httpx.Response, on_progress: OnProgress | None) -> Result:
     """The gateway writes each message on one line, as the whole body or as the data of an event."""
-    result = None
+    result: Result | None = None
     async for line in response.aiter_lines():  # to the end, so that the connection can be used again
         if not line or line.startswith(("event:", ":")):
             continue
         match _parsed(line.removeprefix("data:")):
             case {"method": "notifications/progress", "params": dict(params)} if on_progress:
                 await on_progress(params)
-            case {"result": dict(result)}:
-                pass
+            case {"result": dict(found)}:
+                result = found
             case _:
                 raise nonsense("it is not an MCP result. Check SAYSO_URL")
     if result is None:
@@ -165,7 +171,10 @@ async def _result_in(response: httpx.Response, on_progress: OnProgress | None) -
 def _refusal(response: httpx.Response) -> Exception:
     may_clear = response.is_server_error or response.status_code == 429
     match _parsed(response.text):
-        case {"error": {"message": str(detail), "data": {"code": str(code)}}} | {"code": str(code), "detail": str(detail)}:
+        case {"error": {"message": str(detail), "data": {"code": str(code)}}} | {
+            "code": str(code),
+            "detail": str(detail),
+        }:
             code, detail = plain.redacted(code), plain.redacted(detail)
             return Away(f"turned the request away ({code}): {detail}") if may_clear else Refused(code, detail)
     if may_clear:

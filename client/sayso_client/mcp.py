@@ -29,7 +29,9 @@ WAIT = 45  # seconds: the TypeScript SDK gives up after 60
 class Tools:
     def __init__(self, session: Session, wait: float) -> None:
         self.bridge, self.wait = Bridge(session), wait
-        self.server = Server("sayso", on_list_tools=self.list, on_call_tool=self.call, lifespan=self._connections)
+        self.server = Server(
+            "sayso", on_list_tools=self.list, on_call_tool=self.call, lifespan=self._connections
+        )
 
     async def list(self, context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
         try:

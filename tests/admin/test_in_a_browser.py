@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -7,6 +8,7 @@ from actions.models import Action
 from intents import halts
 from intents.models import AgentToken, Policy
 from tests.harness.accessibility import assert_accessible
+from tests.mcp.plain_http import message
 
 pytestmark = pytest.mark.any_stack
 
@@ -77,3 +79,17 @@ def test_reloading_a_new_token_neither_shows_it_nor_issues_another(gateway, root
     page.reload()
     expect(page.get_by_role("button", name="Issue token")).to_be_visible()
     assert AgentToken.objects.count() == 1
+
+
+@pytest.mark.parametrize("agent", ["pricer", "assistant"])
+def test_the_lines_that_a_new_token_offers_connect_an_mcp_client(gateway, root, browse, agent):
+    page = browse("root", root.url(AgentToken), permissions=["clipboard-read", "clipboard-write"])
+    page.locator("#id_agent").select_option(label=agent)
+    page.locator("#id_actor").select_option(label="ana")
+    page.get_by_role("button", name="Issue token").click()
+    page.wait_for_load_state()
+    page.get_by_role("button", name="Copy these lines").click()
+    expect(page.get_by_text("Copied.")).to_be_visible()
+    server = json.loads(page.evaluate("navigator.clipboard.readText()"))["mcpServers"]["sayso"]
+    reply = gateway.http(headers=server["headers"]).post(server["url"], json=message("tools/list"))
+    assert len(reply.json()["result"]["tools"]) == 2

@@ -6,6 +6,7 @@ import pytest
 from django.core.management import call_command
 
 from tests.mcp import upstream as scripted
+from tests.mcp.caller import Caller, over_http
 
 COMPANY = """
 users: [{name: ana}]
@@ -50,3 +51,15 @@ def note(bare_gateway):
 @pytest.fixture
 def program():
     return [sys.executable, "-I", scripted.__file__]
+
+
+@pytest.fixture
+def by_url(bare_gateway, request):
+    """Connects the SDK's client to `/mcp`."""
+
+    def by_url(token, query="", mode="legacy", url=bare_gateway.url):
+        caller = Caller(over_http(f"{url}/mcp?{query}", token), mode=mode)
+        request.addfinalizer(caller.close)
+        return caller
+
+    return by_url

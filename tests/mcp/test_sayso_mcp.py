@@ -12,6 +12,8 @@ from sayso_client.mcp import Tools
 from tests.actions.git.remote import EDIT
 from tests.client.relay import Relay
 from tests.harness.commands import client_environment
+from tests.harness.processes import Sayso
+from tests.harness.services import free_port
 from tests.harness.target import DROP
 from tests.harness.waiting import eventually
 from tests.mcp.caller import Caller, text_of
@@ -154,6 +156,30 @@ def test_an_upstream_image_stays_an_image(gateway, upstream, import_tools, serve
     upstream.reply = {"result": {"content": [image]}}
     [part] = serve(gateway.session("noter").token, 60).start("up_note", {}).result(60).content
     assert part.model_dump(by_alias=True, exclude_none=True) == image
+
+
+def test_a_call_outlasts_a_restart_of_the_gateway_and_runs_once(serve, gateway, shop, request):
+    port = free_port()
+    first = Sayso("serve", "--port", port)
+    request.addfinalizer(first.stop)
+    caller, ben = serve(wait=60, url=first.url, patience=60), gateway.person("ben")
+    call = caller.start("set_price", PRICE)
+    [card] = eventually(ben.cards)
+    eventually(lambda: caller.progress)
+    assert first.stop() == 0
+    second = Sayso("serve", "--port", port, SAYSO_RESYNC_INTERVAL="0.1")
+    request.addfinalizer(second.stop)
+    heard = len(caller.progress)
+    eventually(lambda: len(caller.progress) > heard, 60)
+    ben.approve(card)
+    assert '"status": 200' in text_of(call.result(60))
+    assert (states(), len(shop.received)) == (["succeeded"], 1)
+    assert caller.steps == sorted(set(caller.steps))
+
+
+def test_a_call_that_the_gateway_cannot_read_is_denied_with_the_cause(serve):
+    told = serve(wait=60).call("set_price", {**PRICE, "price": 2**64})
+    assert (told.startswith("Denied"), "64 bits" in told, states()) == (True, True, [])
 
 
 def test_a_server_that_is_stopped_withdraws_its_cards(gateway, tmp_path):

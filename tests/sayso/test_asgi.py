@@ -13,6 +13,8 @@ from websockets.sync.client import connect
 from tests.approvals.scenes import id_of, price
 from tests.harness.gateway import Gateway
 from tests.harness.processes import ROOT, environment
+from tests.harness.waiting import eventually
+from tests.mcp.caller import Caller, over_http, text_of
 
 OPERATORS_SETTINGS = """
 from sayso.settings import *
@@ -81,3 +83,12 @@ def test_a_card_reaches_a_socket_and_its_rejection_a_long_poll(other):
 def test_a_body_over_the_limit_is_refused(other):
     reply = other.http().post("/api/v1/actions", content=b"x" * (2 * 2**20 + 1))
     assert (reply.status_code, reply.json()["code"]) == (413, "body_too_large")
+
+
+@pytest.mark.parametrize("mode", ["legacy", "2026-07-28"])
+def test_an_mcp_call_is_held_and_answered(other, mode):
+    ben = other.person("ben")
+    with Caller(over_http(f"{other.url}/mcp", other.token()), mode=mode) as caller:
+        request = caller.start("set_price", {"item": "tea", "price": 3})
+        ben.reject(*eventually(ben.cards, 60), comment="Not today")
+        assert "Not today" in text_of(request.result(60))

@@ -31,12 +31,12 @@ SERVER = Server(
 
 
 def answer(request: HttpRequest) -> HttpResponse:
-    response, body = HttpResponse(), request.body
+    response = HttpResponse()
     headers = [(name.lower().encode(), value.encode("latin-1")) for name, value in request.headers.items()]
     scope = {"type": "http", "method": request.method, "path": request.path, "headers": headers}
 
-    async def receive() -> dict[str, Any]:
-        return {"type": "http.request", "body": body}
+    incoming: asyncio.Queue[Any] = asyncio.Queue()
+    incoming.put_nowait({"type": "http.request", "body": request.body})
 
     async def send(message: Any) -> None:
         response.status_code = message.get("status", response.status_code)
@@ -48,7 +48,7 @@ def answer(request: HttpRequest) -> HttpResponse:
     async def exchange() -> None:
         manager = StreamableHTTPSessionManager(SERVER, json_response=True, stateless=True)
         async with manager.run():
-            await manager.handle_request(scope, receive, send)
+            await manager.handle_request(scope, incoming.get, send)
 
     asyncio.run(exchange())
     return response

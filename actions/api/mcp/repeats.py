@@ -5,11 +5,11 @@ All of it is in the database, so it holds across web processes and restarts.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from datetime import timedelta
 from typing import Any
 from uuid import uuid4
 
-from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
@@ -25,6 +25,7 @@ from .access import KEY_PREFIX
 
 # A cancellation and a reply can cross. Later than this, the client is tidying up after a reply that it has.
 CROSSING = timedelta(seconds=2)
+MAX_KEPT = 1000  # unanswered requests, of one action or of one pending session
 
 
 def new_request(session: Session, envelope: dict[str, Any], name: str) -> McpRequest:
@@ -40,26 +41,42 @@ def join_or_submit(
     sent = {**envelope, "actionId": call_id or f"mcp-{uuid4().hex}"}
     prepared_action = submit.prepare(session, sent)  # before the lock, as long arguments take a while
     with submit.locked_for(session, sent) as session:
-        action = (_joined_before(request) if call_id else None) or _unanswered(request)
+        action = _named(request) if call_id else None
+        if request.pk:
+            action = action or _submitted_meanwhile(request)
+        action = action or _unanswered(request)
         is_new = action is None and session.state == Session.State.ACTIVE and not session.overdue
         if is_new:
             action, _ = submit.store(session, sent, prepared_action)
-        if request.pk:
-            McpRequest.objects.filter(pk=request.pk).update(action=action)
-        elif action or session.state == Session.State.PENDING:
-            request.action_id = action.pk if action else None
-            insert(request)
-            if not is_new:
-                _forget_oldest(request)
-    request.action_id = action.pk if action else None
+        if action or session.state == Session.State.PENDING:
+            _record(request, action, is_new)
+    request.action_id = action.pk if action else None  # only now, as the commit may fail
     return action or session
 
 
-def _joined_before(request: McpRequest) -> Action | None:
+def _record(request: McpRequest, action: Action | None, is_new: bool) -> None:
+    if request.pk and McpRequest.objects.filter(pk=request.pk).update(action=action):
+        return
+    row = copy(request)
+    row.action = action
+    insert(row)
+    request.pk = row.pk
+    if not is_new:
+        _forget_oldest(row)
+
+
+def _named(request: McpRequest) -> Action | None:
     """A client that names its calls gets the same action for the same name, even if it was answered."""
     for (pk,) in _actions_by_name(request.session_id, request.name, request.call_digest):
         return actions_numbered(pk)[0]
     return None
+
+
+def _submitted_meanwhile(request: McpRequest) -> Action | None:
+    """Identical calls that waited for the session together are one action, whichever wakes first."""
+    same = McpRequest.objects.filter(call_digest=request.call_digest, action__session=request.session_id)
+    first = same.order_by("action_id").first()
+    return first.action if first else None
 
 
 def _unanswered(request: McpRequest) -> Action | None:
@@ -67,9 +84,9 @@ def _unanswered(request: McpRequest) -> Action | None:
         if delivered_at is None:
             [action] = actions_numbered(pk)
             last = amended(action)
-            # From an earlier session, only what must not happen twice.
-            if action.session_id == request.session_id or (last.counted and last.writes):
-                return action
+            if action.session_id != request.session_id:  # of an earlier one, only what must not happen twice
+                return action if last.counted and last.writes else None
+            return None if last.state == State.CANCELLED else action  # the agent has withdrawn that one
     return None
 
 
@@ -77,7 +94,7 @@ def _forget_oldest(request: McpRequest) -> None:
     """Repeats must not be able to fill the disk."""
     alike = Q(call_digest=request.call_digest) if request.action_id else Q(session=request.session_id)
     same = McpRequest.objects.filter(alike, action=request.action_id, delivered_at=None)
-    for pk in same.order_by("-pk").values_list("pk", flat=True)[settings.MAX_WAITS :][:1]:
+    for pk in same.order_by("-pk").values_list("pk", flat=True)[MAX_KEPT:][:1]:
         same.filter(pk__lte=pk).delete()
 
 
