@@ -6,12 +6,13 @@ from django.utils import timezone
 
 from audit.canonical import canonical
 from intents import authority, catalog, reviewers
-from intents.engine import schemas
+from intents.engine import fixed, schemas
 from intents.engine.context import Context, amounts
 from intents.engine.decide import Call, Ruling, decide
 from intents.engine.definitions import Definition
 from intents.engine.policy import Verdict
 from intents.engine.reasons import Code, Denied, Reason, quoted
+from intents.models import Session
 
 from .connectors.base import connector_for
 from .context.gather import Stage, context_of
@@ -20,11 +21,28 @@ from .review import grants
 from .transitions import EXPIRED
 
 
+def with_fixed(definition: Definition, arguments: dict[str, Any], session: Session) -> dict[str, Any]:
+    """The agent's arguments, and those that Sayso fills in."""
+    operation = definition.operation
+    if not operation.fixed:
+        return arguments
+    try:
+        return fixed.filled_in(operation, arguments, session.actor.username, _as_cel_reads_it(session))
+    except Denied as denial:
+        if denial.reason.code == Code.CONDITION_ERROR:  # a missing argument is the likelier cause
+            _check_schema(fixed.agents_schema(operation), arguments)
+        raise
+
+
+def _check_schema(schema: dict[str, Any], arguments: dict[str, Any]) -> None:
+    if fault := schemas.fault(schema, arguments):
+        raise Denied(Code.INVALID_ARGUMENTS, f"The arguments do not fit the schema: {fault}. Correct them.")
+
+
 def resources_of(definition: Definition, arguments: dict[str, Any], claimed: str | None) -> tuple[str, ...]:
     """Checks the arguments, and gives every resource that they touch."""
     operation, connection = definition.operation, definition.connection
-    if fault := schemas.fault(operation.arguments, arguments):
-        raise Denied(Code.INVALID_ARGUMENTS, f"The arguments do not fit the schema: {fault}. Correct them.")
+    _check_schema(operation.arguments, arguments)
     amounts(operation.spends, arguments)
     found = connector_for(definition).resources(definition, arguments, claimed)
     if connection and not connection.name:  # or it would be stored as an action that the caller runs
@@ -57,15 +75,19 @@ def call_of(action: Action, context: Context) -> Call:
         resources=tuple(action.resources),
         args=action.envelope["arguments"],
         actor=session.actor.username,
-        session={
-            "id": str(session.id),
-            "agent": session.agent,
-            "intent": session.version.name,
-            "params": session.params,
-        },
+        session=_as_cel_reads_it(session),
         spends=action.amounts,
         context=context,
     )
+
+
+def _as_cel_reads_it(session: Session) -> dict[str, Any]:
+    return {
+        "id": str(session.id),
+        "agent": session.agent,
+        "intent": session.version.name,
+        "params": session.params,
+    }
 
 
 def recheck(action: Action) -> Reason | None:

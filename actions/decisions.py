@@ -59,6 +59,7 @@ def reject(action: Action, person: User, digest: str, comment: str = "") -> Acti
 
 def amend(action: Action, person: User, digest: str, arguments: dict[str, Any], comment: str = "") -> Action:
     """Rejects the action and gives a new one, which starts with no approval, not even the amender's."""
+    arguments = _without_fixed(action, arguments)
     if repeated := _same_amendment(action, person, digest, arguments):
         return repeated
     with _waiting(action, person, digest) as waiting:
@@ -123,16 +124,23 @@ def _require_no_obstacle(action: Action) -> None:
         raise Problem(409, obstacle.code, f"{obstacle.cause} {obstacle.advice}")
 
 
+def _without_fixed(action: Action, arguments: dict[str, Any]) -> dict[str, Any]:
+    """A reviewer may send the card's fixed arguments back as they were. Sayso works them out anew."""
+    shown, chosen = action.envelope["arguments"], action.chosen_arguments
+    untouched = {name for name in shown.keys() - chosen.keys() if arguments.get(name) == shown[name]}
+    return {name: value for name, value in arguments.items() if name not in untouched}
+
+
 def _same_amendment(action: Action, person: User, digest: str, arguments: dict[str, Any]) -> Action | None:
     """Whoever lost the reply may send the request again."""
     theirs = Decision.objects.filter(action=action, person=person, choice=Choice.REJECT, digest=digest)
     new = Action.objects.filter(replaces__decisions__in=theirs).first()
-    return new if new and canonical(new.envelope["arguments"]) == canonical(arguments) else None
+    return new if new and canonical(new.chosen_arguments) == canonical(arguments) else None
 
 
 def _replace(action: Action, person: User, arguments: dict[str, Any], comment: str) -> Action:
     _require_no_obstacle(action)
-    if canonical(arguments) == canonical(action.envelope["arguments"]):
+    if canonical(arguments) == canonical(action.chosen_arguments):
         raise Problem(400, "unchanged", "The arguments are as they were. Change one, or approve.")
     sent: dict[str, Any] = {
         "actionId": f"amended-{uuid4().hex}",

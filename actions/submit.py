@@ -39,6 +39,7 @@ class PreparedAction(NamedTuple):
     """What can be worked out from an envelope without the session's lock."""
 
     action: Action
+    arguments: dict[str, Any]  # with the fixed ones, unless there is a fault
     fault: Denied | Problem | None  # held back until its turn in the order of checks
 
 
@@ -96,10 +97,10 @@ def prepare(session: Session, sent: dict[str, Any]) -> PreparedAction:
     )
     try:
         _refuse_if_stopped(session, action, sent)
-        describe(action, sent)
+        arguments = describe(action, session, sent)
     except (Denied, Problem) as fault:
-        return PreparedAction(action, fault)
-    return PreparedAction(action, None)
+        return PreparedAction(action, sent["arguments"], fault)
+    return PreparedAction(action, arguments, None)
 
 
 def _refuse_if_stopped(session: Session, action: Action, sent: dict[str, Any]) -> None:
@@ -119,7 +120,7 @@ def _create(session: Session, sent: dict[str, Any], prepared: PreparedAction, wh
     """Judges and stores a new action in a locked session."""
     if session.submitted >= MAX_ACTIONS:
         raise Problem(429, "too_many_actions", f"A session may hold at most {MAX_ACTIONS:,} actions.")
-    action = prepared.action
+    action, sent = prepared.action, {**sent, "arguments": prepared.arguments}
     action.session, action.agent, action.actor = session, session.agent, session.actor
     action.deadline = (
         datetime.fromisoformat(sent["expiresAt"]).astimezone(UTC) if sent.get("expiresAt") else None
@@ -166,18 +167,20 @@ def _define(action: Action, sent: dict[str, Any]) -> Definition:
     return definition
 
 
-def describe(action: Action, sent: dict[str, Any]) -> None:
-    """Fills in the definition and the resources, or raises Denied."""
+def describe(action: Action, session: Session, sent: dict[str, Any]) -> dict[str, Any]:
+    """Fills in the definition and the resources, and gives all the arguments. May raise Denied."""
     definition = _define(action, sent)
     if action.revisioned and not REVISION.fullmatch(sent.get("baseRevision") or ""):
         detail = (
             f"{action.operation} needs baseRevision: the one exact revision that you read, and never `*`."
         )
         raise Problem(400, "invalid_request", detail)
-    action.resources = list(checks.resources_of(definition, sent["arguments"], sent.get("resource")))
+    arguments = checks.with_fixed(definition, sent["arguments"], session)
+    action.resources = list(checks.resources_of(definition, arguments, sent.get("resource")))
     action.resource = action.resource or action.resources[0]
-    spends = amounts(definition.operation.spends, sent["arguments"])
+    spends = amounts(definition.operation.spends, arguments)
     action.spends = {total: str(amount) for total, amount in spends.items()} or None
+    return arguments
 
 
 def _seal(action: Action, sent: dict[str, Any]) -> None:

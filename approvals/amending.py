@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from actions.models import Action
+from intents.engine import fixed
 
 from .display.text import HIDDEN
 
@@ -30,8 +31,8 @@ class Field:
 
 def fields_of(action: Action) -> list[Field]:
     """The arguments that were given, then those that the operation also takes."""
-    arguments = action.envelope["arguments"]
-    declared = action.definition.operation.arguments.get("properties", {})
+    arguments = action.chosen_arguments
+    declared = fixed.agents_schema(action.definition.operation).get("properties", {})
     return [_field(name, arguments, declared.get(name)) for name in {**arguments, **declared}]
 
 

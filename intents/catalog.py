@@ -14,7 +14,7 @@ from .engine.policy import TAG, Verdict
 from .engine.reasons import Code, Denied, quoted
 from .entries import entry_of
 from .models import Connection, Operation, Session
-from .models.tools import builtin_operations
+from .models.operations import builtin_operations
 
 
 def definition_of(name: str, resource: str | None) -> Definition:

@@ -14,7 +14,7 @@ from .engine.decide import VERDICT_ORDER, review_for
 from .engine.policy import EVERY, TAG, Policy, Review, Rule, Verdict
 from .models import Policy as PolicyRow
 from .models.fields import format_seconds
-from .models.tools import defined_operations
+from .models.operations import defined_operations
 from .upkeep import hides
 
 # Stands for any intent, from which a guardrail without reviewers borrows its own.

@@ -26,6 +26,7 @@ def by_editing(old: Operation, new: Operation) -> Iterator[str]:
     yield from _spends(old, new)
     yield from lost_labels(new.name, _labels(old), _labels(new))
     yield from _trusts(old, new)
+    yield from _shielding(old, new)
     if old.effect != new.effect:
         yield f"The effect of {new}: {EFFECTS[new.effect]}"
 
@@ -62,6 +63,16 @@ def _spends(old: Operation, new: Operation) -> Iterator[str]:
         numbers = not isinstance(before, str) and not isinstance(after, str)
         if after < before if numbers else after != before:
             yield f"What {new} adds to the total {total}: {before} → {after}"
+
+
+def _shielding(old: Operation, new: Operation) -> Iterator[str]:
+    for name, before in old.fixed.items():
+        if new.fixed.get(name) != before:
+            yield f"The argument {name} of {new}: {before} → {new.fixed.get(name, 'what the agent sends')}"
+    for path in sorted({*old.result.get("mask", ())} - {*new.result.get("mask", ())}):
+        yield f"In the results of {new}, {path} is no longer masked"
+    if "keep" in old.result and (more := {*new.result.get("keep", ["everything"])} - {*old.result["keep"]}):
+        yield f"The results of {new} also keep {', '.join(sorted(more))}"
 
 
 def _trusts(old: Operation, new: Operation) -> Iterator[str]:

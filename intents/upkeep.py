@@ -17,7 +17,7 @@ from .engine.policy import EVERY, TAG, Review, Rule, Verdict
 from .engine.policy import Policy as Rules
 from .models import AgentToken, Operation, Permission, Policy
 from .models.fields import Named
-from .models.tools import defined_operations
+from .models.operations import defined_operations
 
 Operations = Sequence[OperationDefinition]
 

@@ -77,9 +77,10 @@ class OperationAdmin(DefinitionAdmin):
     sections = {
         "What it takes and touches": ("arguments", "resource", "side_effect", "revisioned"),
         "Who runs it": ("connection", "idempotent"),
-        "With an HTTP connection": ("request", "encoding", "headers", "succeeded_when"),
+        "With an HTTP connection": ("request", "encoding", "send", "headers", "succeeded_when"),
     }
     rare = {
+        "What the agent does not choose or see": ("fixed", "result"),
         "With an MCP connection": ("tool",),
         "What it tells later rules": ("labels", "spends", "trusts"),
     }

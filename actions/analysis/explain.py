@@ -87,11 +87,10 @@ def explain(
     session.counts, session.labels = counts or {}, dict.fromkeys(labels or (), "")
     sent = {"arguments": arguments, "resource": resource or None, "baseRevision": "any"}
     action = Action(session=session, agent=name, actor=actor, operation=operation, resource=resource)
-    action.envelope_text = canonical(sent)
     try:
         if not premises:
             authority.check_not_halted(name)
-        submit.describe(action, sent)
+        action.envelope_text = canonical({**sent, "arguments": submit.describe(action, session, sent)})
         ruling = premises.rule_on(action) if premises else checks.rule_on(action, Stage.SUBMISSION)
     except Denied as denial:
         ruling = Ruling((Finding(Verdict.DENY, denial.reason.code, denial.reason.message),))

@@ -9,8 +9,9 @@ from drf_spectacular.plumbing import resolve_type_hint
 from actions.models import Action, Decision
 from actions.states import State
 from intents import catalog, connection_types
-from intents.engine import schemas
+from intents.engine import fixed
 from intents.engine.definitions import Definition
+from intents.engine.offered_schemas import offered
 from intents.models import Connection, Session
 from intents.tool_names import tool_name
 
@@ -100,7 +101,7 @@ def action_reply(action: Action) -> ActionReply:
         "operation": action.operation,
         "resource": envelope["resource"],
         "baseRevision": envelope["baseRevision"],
-        "arguments": envelope["arguments"],
+        "arguments": action.chosen_arguments,
         "expiresAt": envelope["expiresAt"],
         "resources": action.resources,
         "runner": "sayso" if action.connection else "caller",
@@ -171,5 +172,5 @@ def _operation(definition: Definition, connections: list[tuple[str, str]]) -> Op
         "runner": "caller" if definition.connection is None else "sayso",
         "revisioned": operation.needs_base_revision,
         "repositories": [name for name, kind in connections if kind == shared_by],
-        "arguments": schemas.closed(operation.arguments),
+        "arguments": offered(fixed.agents_schema(operation)),
     }

@@ -15,7 +15,7 @@ from intents.engine import resources
 from intents.engine.definitions import ConnectionDefinition, Definition, OperationDefinition
 from intents.engine.reasons import Code, Denied, Reason
 
-from . import results
+from . import result_filter, results
 from .previews import AgentText, Preview, Sentence, Wording
 from .protocol import Health, Job, Outcome, Refused, Succeeded, Target, Tool, Unreached
 
@@ -70,6 +70,13 @@ class Connector(ConnectionType, ABC):
     @abstractmethod
     def run(self, job: Job) -> Outcome:
         """One attempt. A write calls `job.record_receipt` just before the step that has the effect."""
+
+    def filter_result(self, operation: OperationDefinition, result: Any) -> Any:
+        """What is stored of a result of `run`, for an operation that has a `result` filter."""
+        try:
+            return result_filter.applied(operation.result, result)
+        except result_filter.Misfit:
+            return {"withheld": result_filter.WITHHELD}
 
     def prove(self, job: Job) -> Succeeded | Refused | None:
         """What became of the attempt that left `job.receipt`, if the target shows it beyond doubt."""

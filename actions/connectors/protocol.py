@@ -24,6 +24,8 @@ class Target:
     command: tuple[str, ...] = ()  # starts the target as a child process
     env: dict[str, str] = field(default_factory=dict, repr=False)
     directory: str = ""
+    headers: dict[str, str] = field(default_factory=dict, repr=False)  # for every request
+    new_branches: str = ""
     stateless: bool = False  # it keeps nothing between calls, so sessions may share what is kept open
 
 
@@ -65,6 +67,7 @@ class Refused:
     reason: Reason
     result: Any = None
     conclusive: bool = False  # proves that no earlier attempt had an effect, or ever can
+    retry_after: float | None = None  # seconds after which the target would take it after all
 
 
 @dataclass(frozen=True)

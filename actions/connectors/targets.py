@@ -18,6 +18,8 @@ def target_of(connection: ConnectionDefinition) -> Target:
         command=connection.command,
         env={name: _secret(value) if CREDENTIAL.match(value) else value for name, value in env.items()},
         directory=connection.directory,
+        headers=dict(connection.headers),
+        new_branches=connection.new_branches,
         stateless=connection.stateless,
     )
 

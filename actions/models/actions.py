@@ -15,6 +15,7 @@ from django.utils import timezone
 from actions.connectors.base import Connector, connector_for
 from actions.states import COUNTED, State
 from database.prepared import insert, prepared, update
+from intents.engine import fixed
 from intents.engine.decide import Ruling
 from intents.engine.definitions import Definition
 from intents.engine.policy import Review
@@ -147,6 +148,15 @@ class Action(models.Model):
     def definition(self) -> Definition:
         """The operation and its connection as they stood at submission. Empty if there was none."""
         return Definition.from_text(self.definition_text)
+
+    @property
+    def chosen_arguments(self) -> dict[str, Any]:
+        """Without those that Sayso filled in. An action that was denied for sending one has it here."""
+        arguments: dict[str, Any] = self.envelope["arguments"]
+        # Only an action whose arguments were accepted has resources. Most operations fix nothing.
+        if not self.resources or '"fixed":' not in self.definition_text:
+            return arguments
+        return fixed.chosen(self.definition.operation, arguments)
 
     @property
     def connector(self) -> Connector:

@@ -87,9 +87,18 @@ def _attempt(action: Action) -> None:
     else:
         outcome = _missing_credential(action) or action.connector.run(job)
 
-    result = None if isinstance(outcome, Unreached) else outcome.result
-    result_text = results.encode(result, action.connector.max_result_bytes)
+    result_text = _text_to_store(action, outcome)
     outages.retry_until_database_is_back(_record_outcome, action, claim_id, job, outcome, result_text)
+
+
+def _text_to_store(action: Action, outcome: Outcome) -> str:
+    operation, result = (
+        action.definition.operation,
+        None if isinstance(outcome, Unreached) else outcome.result,
+    )
+    if operation.result and result is not None:
+        result = action.connector.filter_result(operation, result)
+    return results.encode(result, action.connector.max_result_bytes)
 
 
 def _job(action: Action, claim_id: str = "") -> Job:
@@ -159,6 +168,7 @@ def _record_unsuccessful_attempt(
     """The first row that matches decides.
 
     State       When                                        Becomes
+    executing   the target asks for time, and there is time executing, due again then
     executing   no answer, and it is safe to try again      executing, due again soon
     executing   some attempt may have had its effect        unknown
     unknown     some attempt may have had its effect        unknown still
@@ -172,8 +182,12 @@ def _record_unsuccessful_attempt(
     can_retry = unanswered and _repeatable(action) and action.attempts < MAX_ATTEMPTS
     in_doubt = _may_have_run(action) and not proves_no_effect
 
-    if executing and can_retry:
-        _retry_later(action)
+    if executing and (wait := _time_to_wait(action, outcome)):
+        action.attempts -= 1  # the target did not take this one
+        action.reason = Reason(action.reason.code, f"Waiting {wait:.0f} s to try again, as the target asks.")
+        _retry_later(action, wait)
+    elif executing and can_retry:
+        _retry_later(action, action.attempts / 2)
     elif executing and in_doubt:
         claims.mark_unknown(action, _cause_of_doubt(outcome), result_text)
     elif in_doubt:
@@ -190,9 +204,19 @@ def _cause_of_doubt(outcome: Refused | Failed | Unreached | Uncertain) -> str:
     return earlier + outcome.reason.message
 
 
-def _retry_later(action: Action) -> None:
-    """Shortens the lease. The sweeper queues the action again when that lapses."""
-    action.due_at = action.lease_until = timezone.now() + timedelta(seconds=action.attempts / 2)
+def _time_to_wait(action: Action, outcome: Outcome) -> float:
+    """0 unless the target has asked for a pause that ends before the action expires."""
+    if not isinstance(outcome, Refused) or outcome.retry_after is None:
+        return 0
+    now = timezone.now()
+    # The pauses grow, so that a target that never relents costs few attempts.
+    wait = max(outcome.retry_after, 1, (now - (action.started_at or now)).total_seconds() / 4)
+    return wait if wait + settings.SWEEP_INTERVAL < (action.expires_at - now).total_seconds() else 0
+
+
+def _retry_later(action: Action, seconds: float) -> None:
+    """Sets the end of the lease. The sweeper queues the action again when that lapses."""
+    action.due_at = action.lease_until = timezone.now() + timedelta(seconds=seconds)
     action.store()
 
 

@@ -8,6 +8,7 @@ from django.utils.safestring import SafeString
 
 from actions.connectors.previews import AgentText, Diff, Fields, Preview, Table, Verbatim
 from actions.models import Action
+from intents.engine import fixed
 
 from . import diffs, values
 from .text import marked
@@ -17,15 +18,25 @@ log = logging.getLogger(__name__)
 
 def arguments_and_preview(action: Action) -> dict[str, Any]:
     """For the card's template. Every argument is shown, by itself or as the diff that stands for it."""
+    chosen, filled_in = action.chosen_arguments, _filled_in(action)
     try:
-        return _draw(action.connector.preview(action.definition, action.envelope["arguments"]), action)
+        preview = action.connector.preview(action.definition, action.envelope["arguments"])
+        return _draw(preview, dict(chosen)) | filled_in
     except Exception:  # an agent must not be able to break an inbox with arguments that trip a connector
         log.exception("The connector could not preview row %s, so its card shows only arguments", action.pk)
-        return {"arguments": action.envelope["arguments"]}
+        return {"arguments": chosen, **filled_in}
 
 
-def _draw(preview: Preview | None, action: Action) -> dict[str, Any]:
-    arguments = dict(action.envelope["arguments"])
+def _filled_in(action: Action) -> dict[str, Any]:
+    chosen = action.chosen_arguments
+    if not (
+        rest := {name: each for name, each in action.envelope["arguments"].items() if name not in chosen}
+    ):
+        return {}
+    return {"fixed": rest, "fixed_from_agent": fixed.may_hold_agents_text(action.definition.operation)}
+
+
+def _draw(preview: Preview | None, arguments: dict[str, Any]) -> dict[str, Any]:
     match preview:
         case Fields(title, fields):
             return {"arguments": arguments, "preview_title": title, "preview": values.show(dict(fields))}

@@ -10,7 +10,6 @@ from typing import Any
 
 from . import shapes
 from .cel_text import LOOP, STRING_OR_COMMENT
-from .conditions import Condition
 from .mistakes import NEARLY_THE_SAME, Mistake, did_you_mean, invisible_character, near_name
 from .shapes import Shape
 
@@ -43,7 +42,7 @@ class Scope:
     shared: bool  # a tag or "*", which operations that are defined later will join
 
 
-def mistakes_in(condition: Condition, scope: Scope) -> Iterator[Mistake]:
+def mistakes_in(source: str, scope: Scope) -> Iterator[Mistake]:
     strings: list[str] = []
 
     def numbered(match: re.Match[str]) -> str:
@@ -52,7 +51,7 @@ def mistakes_in(condition: Condition, scope: Scope) -> Iterator[Mistake]:
         strings.append(match[0].lstrip("rR")[1:-1])
         return f'"{len(strings) - 1}"'
 
-    text = re.sub(STRING_OR_COMMENT, numbered, condition.source)
+    text = re.sub(STRING_OR_COMMENT, numbered, source)
     lines = (line for each in strings for line in re.split("[\n\t]", each))
     yield from (Mistake("when", cause) for cause in map(invisible_character, lines) if cause)
     text = KEY_TEST.sub(r"\g<start> has(\g<map>[\g<key>])", text)  # the same question, in the form read below

@@ -20,8 +20,10 @@ class ConnectionDefinition:
     type: str = ""
     url: str = ""
     branch: str = ""
+    new_branches: str = ""
     timeout: float = 30.0
     credential: str = ""  # the name of an environment variable, never the secret
+    headers: Mapping[str, str] = field(default_factory=dict)
     labels: tuple[str, ...] = ()
     command: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
@@ -48,6 +50,7 @@ class OperationDefinition:
     tool: str = ""
     imported: str = ""
     encoding: str = "json"
+    send: Mapping[str, Any] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
     succeeded_when: str = ""
     idempotent: bool = False
@@ -55,6 +58,8 @@ class OperationDefinition:
     resource: tuple[str, ...] = ()
     side_effect: str = ""
     arguments: dict[str, Any] = field(default_factory=dict)  # a JSON Schema
+    fixed: Mapping[str, str] = field(default_factory=dict)  # CEL, by argument
+    result: Mapping[str, list[str]] = field(default_factory=dict)  # paths to `keep` and to `mask`
     labels: tuple[str, ...] = ()
     spends: Mapping[str, str | float] = field(default_factory=dict)
     trusts: Mapping[str, str | list[str]] = field(default_factory=dict)

@@ -31,4 +31,4 @@ def _rule_mistakes(rule: Rule, scope: Scope) -> Iterator[Mistake]:
     if rule.resources:
         yield from glob_mistakes(rule.resources.patterns)
     if rule.when:
-        yield from mistakes_in(rule.when, scope)
+        yield from mistakes_in(rule.when.source, scope)

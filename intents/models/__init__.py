@@ -1,8 +1,9 @@
 from .agents import Agent, AgentToken, Halt, Permission
+from .connections import Connection
 from .lists import ListVersion, NamedList
+from .operations import Operation
 from .policies import Policy, PolicyVersion
 from .sessions import Session
-from .tools import Connection, Operation
 
 __all__ = [
     "Agent",

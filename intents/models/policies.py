@@ -16,7 +16,7 @@ from intents.engine.mistakes import Mistake
 from intents.engine.policy_checks import policy_mistakes
 
 from .fields import LinesField, Named, SecondsField, blame
-from .tools import defined_operations
+from .operations import defined_operations
 
 
 class Policy(Named):

@@ -11,7 +11,7 @@ from django.utils.safestring import SafeString
 
 from intents.admin.editing import SAVED, EditingAdmin
 from intents.models import Agent, AgentToken, Halt, Operation, Permission, Policy, Session
-from intents.models.tools import builtin_operations
+from intents.models.operations import builtin_operations
 
 register = template.Library()
 

@@ -27,7 +27,7 @@ BAD_BRANCH = re.compile(r"[\s~^:?*\[\\]|\.\.|@\{|^[-/]|//|[/.]$|(^|/)\.|\.lock(/
 
 class GitConnector(Connector):
     type = "git"
-    connection_keys = ("branch",)
+    connection_keys = ("branch", "new_branches")
     builtin_operations = (READ_FILE, PROPOSE_PATCH)
     wording = Wording("repository", "patch", open_arguments={"patch": "any patch to the same files"})
 

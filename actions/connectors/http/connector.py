@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from actions.connectors import network
+from actions.connectors import network, result_filter
 from actions.connectors.base import Connector
 from actions.connectors.previews import Sentence, Verbatim
 from actions.connectors.protocol import Health, Job, Outcome
@@ -23,7 +23,7 @@ class HttpConnector(Connector):
     type = "http"
     label = "HTTP"
     article = "an"
-    operation_keys = ("request", "headers", "succeeded_when")
+    operation_keys = ("request", "send", "headers", "succeeded_when")
 
     def clean_connection(self, connection: ConnectionDefinition) -> ConnectionDefinition:
         with checking("url"):
@@ -47,6 +47,10 @@ class HttpConnector(Connector):
                 for path in [paths] if isinstance(paths, str) else paths:
                     if path.partition(".")[0] != "body":
                         raise ValueError(f"an http result has its content under body, so write body.{path}")
+        with checking("result"):
+            for path in (path for paths in operation.result.values() for path in paths):
+                if path.partition(".")[0] not in ("body", "headers"):
+                    raise ValueError(f"an http result has its content under body, so write body.{path}")
         return replace(operation, request=f"{match[1].upper()} {match[2]}")
 
     def resources(
@@ -61,6 +65,13 @@ class HttpConnector(Connector):
 
     def run(self, job: Job) -> Outcome:
         return exchange.attempt(job)
+
+    def filter_result(self, operation: OperationDefinition, result: Any) -> Any:
+        frame = {key: value for key, value in result.items() if key not in ("body", "headers")}
+        try:
+            return frame | dict(result_filter.applied(operation.result, result))
+        except result_filter.Misfit:
+            return {**frame, "body": None, "withheld": result_filter.WITHHELD}
 
     def health(self, connection: ConnectionDefinition) -> Health:
         return network.health_of(connection.url)

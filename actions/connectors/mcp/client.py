@@ -172,7 +172,7 @@ class _Progress:
         allowed = PROGRESS_BURST + (time.monotonic() - self.began) / PROGRESS_INTERVAL
         if self.reports < allowed and math.isfinite(progress + (total or 0)):
             self.reports += 1
-            text = message or ""
+            text = "" if self.job.operation.result else message or ""  # no filter can be applied to it
             text = redact(text) if len(text) <= MAX_PROGRESS_TEXT else redact_start(text[:MAX_PROGRESS_TEXT])
             self.job.report_progress(progress, total, text)
 

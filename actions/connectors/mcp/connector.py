@@ -7,13 +7,15 @@ import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from actions.connectors import network
 from actions.connectors.base import Connector
 from actions.connectors.protocol import Health, Job, Outcome, Target, Tool, Unreached
 from intents.connection_types import checking
 from intents.engine.definitions import ConnectionDefinition, OperationDefinition
+
+from . import filtering
 
 
 class McpConnector(Connector):
@@ -49,6 +51,8 @@ class McpConnector(Connector):
         with checking("revisioned"):
             if operation.revisioned:
                 raise ValueError("MCP has no way to hold a call to a base revision")
+        with checking("result"):
+            filtering.check_paths(operation)
         return operation
 
     def keeps_state(self, connection: ConnectionDefinition) -> bool:
@@ -58,6 +62,9 @@ class McpConnector(Connector):
         from . import client
 
         return client.call_tool(job)
+
+    def filter_result(self, operation: OperationDefinition, result: Any) -> Any:
+        return filtering.filtered(operation, result)
 
     def list_tools(self, target: Target, stderr: TextIO) -> list[Tool] | Unreached:
         from . import client

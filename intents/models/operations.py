@@ -1,114 +1,27 @@
-"""The systems that Sayso can act on, and the operations that it offers."""
+"""The operations that Sayso offers."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import fields
-from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
-from django.core.exceptions import NON_FIELD_ERRORS
-from django.core.validators import RegexValidator
 from django.db import models
 
 from intents import connection_types
 from intents.connection_types import ConnectionType
-from intents.engine import schemas
+from intents.engine import fixed, schemas
+from intents.engine.condition_checks import Scope, mistakes_in
 from intents.engine.context import FIELD, check_word, is_amount
-from intents.engine.definitions import CREDENTIAL, ConnectionDefinition, EntryFields, OperationDefinition
+from intents.engine.definitions import EntryFields, OperationDefinition
 from intents.engine.mistakes import Mistake, joined_names, name_mistake
 from intents.engine.policy import NAME, NAME_RULE
 from intents.engine.reasons import Denied
 from intents.engine.resources import PLACEHOLDER, checked
+from intents.engine.shapes import Shape
 from intents.tool_names import check_unambiguous
 
-from .fields import LinesField, Named, SecondsField, blame
-
-
-class Connection(Named):
-    # Whoever sets these runs code on the worker, so it takes a shell there, and not just an admin's login.
-    FILE_ONLY = ("command", "env", "directory")
-
-    type = models.CharField(max_length=connection_types.MAX_TYPE_LENGTH, choices=connection_types.choices)
-    url = models.CharField(
-        "URL", max_length=2000, blank=True, help_text="A base URL, an MCP endpoint or any git remote."
-    )
-    branch = models.CharField(max_length=200, blank=True, help_text="For git. Left empty, it is main.")
-    timeout = SecondsField(default=30, help_text="For one attempt, from start to finish.")
-    credential = models.CharField(
-        max_length=200,
-        blank=True,
-        validators=[
-            RegexValidator(
-                CREDENTIAL.pattern,
-                "Give the name of a SAYSO_CREDENTIAL_* environment variable, not the secret itself.",
-            )
-        ],
-        help_text="The SAYSO_CREDENTIAL_* variable that holds the Authorization header.",
-    )
-    labels = LinesField(
-        default=list, blank=True, help_text="Every operation on it sets these on its session."
-    )
-    stateless = models.BooleanField(
-        default=False,
-        db_default=False,
-        help_text="The MCP server keeps nothing between calls, so all sessions may share one connection.",
-    )
-    command = models.JSONField(default=list, blank=True, editable=False)
-    env = models.JSONField(default=dict, blank=True, editable=False)
-    directory = models.CharField(max_length=2000, blank=True, editable=False)
-
-    def as_definition(self) -> ConnectionDefinition:
-        return ConnectionDefinition.from_entry(_values(self, ConnectionDefinition))
-
-    def resolve_paths(self, folder: Path) -> None:
-        """For a connection from a configuration file in `folder`, before it is checked."""
-        if connector := connection_types.installed().get(self.type):
-            given = self.as_definition()
-            _copy_changes(self, given, connector.resolve_paths(given, folder))
-
-    def clean(self) -> None:
-        if not self.type:  # the field's own validation reports this
-            return
-        with blame("type"):
-            connector = _connector_of(self)
-        with blame(NON_FIELD_ERRORS):  # a form has no field for these to be shown beside
-            self._check_command()
-        for key, takers in _keys_not_taken(self, connector, "connection_keys"):
-            with blame(NON_FIELD_ERRORS if key in self.FILE_ONLY else key):
-                verb = "can be" if getattr(self, key) is True else "has a"
-                raise ValueError(f"only {takers} {verb} {key}")
-        with blame("labels"):
-            for label in self.labels:
-                check_word(label)
-        with blame("url"):
-            parts = urlsplit(self.url)
-            if parts.password or (parts.username and parts.scheme.startswith("http")):
-                raise ValueError("it holds a login; put that in a SAYSO_CREDENTIAL_* variable instead")
-        given = self.as_definition()
-        _copy_changes(self, given, connector.clean_connection(given))
-        with blame("type"):
-            names = [entry["name"] for entry in connector.builtin_operations]
-            if Operation.objects.filter(name__in=names).exists():
-                raise ValueError(f"{self.type} brings {' and '.join(names)}, but one of those names is taken")
-            if self.pk and Connection.objects.filter(pk=self.pk).exclude(type=self.type).exists():
-                raise ValueError("the type cannot change; make a connection with another name")
-
-    def _check_command(self) -> None:
-        words, env = self.command, self.env
-        if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
-            raise ValueError("command must be a list of texts, such as [mcp-server-git, -r, /srv/app]")
-        if not isinstance(env, dict) or not all(isinstance(value, str) for value in env.values()):
-            raise ValueError("env must map names to texts (put a number in quotes)")
-        for name, value in env.items():
-            if not name.isidentifier():
-                raise ValueError(f"in env, {name!r} is not the name of a variable")
-            if "SAYSO_" in value and not CREDENTIAL.match(value):
-                raise ValueError(
-                    f"in env, {name} can take a SAYSO_CREDENTIAL_* variable only by its bare name"
-                )
-        if not words and (env or self.directory):
-            raise ValueError("env and directory need a command")
+from .connections import Connection
+from .connector_keys import connector_of, copy_changes, keys_not_taken, values_of
+from .fields import LinesField, Named, blame
 
 
 class Operation(Named):
@@ -119,6 +32,8 @@ class Operation(Named):
     class Encoding(models.TextChoices):
         JSON = "json", "JSON"
         FORM = "form", "form"
+        MULTIPART = "multipart", "multipart"
+        TEXT = "text", "plain text"
 
     FILE_ONLY = ("imported",)
 
@@ -132,7 +47,10 @@ class Operation(Named):
     tool = models.CharField(max_length=128, blank=True, help_text="The tool's name on an MCP server.")
     # Two fingerprints, joined by a dot: of the server's schema, and of the `arguments` made from it.
     imported = models.CharField(max_length=200, blank=True, editable=False)
-    encoding = models.CharField(max_length=8, choices=Encoding.choices, default=Encoding.JSON)
+    encoding = models.CharField(max_length=16, choices=Encoding.choices, default=Encoding.JSON)
+    send = models.JSONField(
+        default=dict, blank=True, help_text='Where each argument goes, such as {"force": "query"}.'
+    )
     headers = models.JSONField(default=dict, blank=True)
     succeeded_when = models.TextField(blank=True, help_text="CEL over status and body.")
     idempotent = models.BooleanField(default=False, help_text="The target honours Idempotency-Key.")
@@ -140,6 +58,16 @@ class Operation(Named):
     resource = LinesField(default=list, blank=True, help_text="Templates such as tables/{table}.")
     side_effect = models.TextField(blank=True, help_text="For the card: Pays {amount} EUR to {customer}.")
     arguments = models.JSONField(default=dict, blank=True, help_text="A JSON Schema.")
+    fixed = models.JSONField(
+        default=dict,
+        blank=True,
+        help_text='Arguments that Sayso fills in, as CEL over actor, session and args: {"sender": "actor"}.',
+    )
+    result = models.JSONField(
+        default=dict,
+        blank=True,
+        help_text='The fields of its result to keep or to mask, such as {"mask": ["body.keys.*.secret"]}.',
+    )
     labels = LinesField(
         default=list, blank=True, help_text="It marks its session with these, for good: session.labels.NAME."
     )
@@ -157,12 +85,13 @@ class Operation(Named):
     def as_definition(self) -> OperationDefinition:
         connection = self.connection.name if self.connection else ""
         return OperationDefinition.from_entry(
-            {**_values(self, OperationDefinition), "connection": connection}
+            {**values_of(self, OperationDefinition), "connection": connection}
         )
 
     def clean(self) -> None:
-        self.arguments = {} if self.arguments is None else self.arguments
-        self.headers = {} if self.headers is None else self.headers
+        for name in ("arguments", "send", "headers", "fixed", "result"):  # a form gives None for an empty box
+            if getattr(self, name) is None:
+                setattr(self, name, {})
         with blame("name"):
             builtin = connection_types.builtin_operation(self.name)
             if builtin and Connection.objects.filter(type=builtin[0]).exists():
@@ -176,6 +105,10 @@ class Operation(Named):
                     )
         with blame("arguments"):
             schemas.check(self.arguments)
+        with blame("fixed"):
+            self._check_fixed()
+        with blame("result"):
+            self._check_result()
         with blame("resource"):
             for template in self.resource:
                 self._check_resource(template)
@@ -198,8 +131,27 @@ class Operation(Named):
                 causes.append(joined_names(template))
             if cause := next(filter(None, causes), ""):
                 yield Mistake("resource", cause)
+        scope = Scope((), [Shape.of(self.arguments)] if self.fixed else [], None, shared=False)
+        for name, source in self.fixed.items():
+            for mistake in mistakes_in(source, scope):
+                yield Mistake("fixed", f"{name}: {mistake.text}", mistake.certain)
         if cause := schemas.forgotten_properties(self.arguments):
             yield Mistake("arguments", cause, certain=False)
+
+    def _check_fixed(self) -> None:
+        if self.fixed != {}:
+            self.fixed, self.arguments = fixed.declared(self.fixed, self.arguments, bool(self.imported))
+        if self.fixed and not self.connection:
+            raise ValueError("it needs a connection: Sayso cannot hold a caller to an argument")
+
+    def _check_result(self) -> None:
+        if not isinstance(self.result, dict) or self.result.keys() - {"keep", "mask"}:
+            raise ValueError("it takes keep and mask, as in {mask: [body.keys.*.secret]}")
+        if self.result and not self.connection:
+            raise ValueError("it needs a connection: a caller has the result before Sayso does")
+        if self.result.get("keep") == []:
+            raise ValueError("keep names no field. Name at least one, or leave it out")
+        self.result = {key: _paths(paths) for key, paths in self.result.items() if paths != []}
 
     def _check_spends(self) -> None:
         if not isinstance(self.spends, dict):
@@ -217,16 +169,14 @@ class Operation(Named):
             raise ValueError("it needs a connection: a result that the caller reports proves nothing")
         for kind, paths in self.trusts.items():
             check_word(kind)
-            for path in paths if isinstance(paths, list) and paths else [paths]:
-                if not isinstance(path, str) or not FIELD.fullmatch(path):
-                    raise ValueError(f"{path!r} is no field: join keys by dots, with * for a list's elements")
+            _paths(paths)
 
     def _check_with_connector(self) -> None:
         with blame("connection"):
-            connector = _connector_of(self.connection) if self.connection else ConnectionType()
+            connector = connector_of(self.connection.type) if self.connection else ConnectionType()
         given = self.as_definition()
-        _copy_changes(self, given, connector.clean_operation(given))
-        for key, takers in _keys_not_taken(self, connector, "operation_keys"):
+        copy_changes(self, given, connector.clean_operation(given))
+        for key, takers in keys_not_taken(self, connector, "operation_keys"):
             with blame(key):
                 raise ValueError(f"it needs {takers}")
 
@@ -241,6 +191,14 @@ class Operation(Named):
             raise ValueError(f"{template!r} has a backslash or an empty, '.' or '..' segment") from None
 
 
+def _paths(given: Any) -> list[str]:
+    paths = given if isinstance(given, list) and given else [given]
+    for path in paths:
+        if not isinstance(path, str) or not FIELD.fullmatch(path):
+            raise ValueError(f"{path!r} is no field: join keys by dots, with * for a list's elements")
+    return paths
+
+
 def builtin_operations() -> list[EntryFields]:
     """Those that connectors bring, for the types that some connection has."""
     in_use = set(Connection.objects.values_list("type", flat=True))
@@ -252,28 +210,3 @@ def defined_operations() -> list[OperationDefinition]:
     """Built-in ones included. Of the others, only the name, tags and arguments are read."""
     entries = [*builtin_operations(), *Operation.objects.values("name", "tags", "arguments")]
     return [OperationDefinition.from_entry(entry) for entry in entries]
-
-
-def _connector_of(connection: Connection) -> ConnectionType:
-    if connector := connection_types.installed().get(connection.type):
-        return connector
-    raise ValueError(f"no connector of the type {connection.type} is installed")
-
-
-def _keys_not_taken(row: Named, connector: ConnectionType, listed_in: str) -> Iterator[tuple[str, str]]:
-    """Each key that the row sets and that only other connectors take, with a description of those."""
-    installed = connection_types.installed().values()
-    for key in dict.fromkeys(key for each in installed for key in getattr(each, listed_in)):
-        if getattr(row, key) and key not in getattr(connector, listed_in):
-            takers = [each for each in installed if key in getattr(each, listed_in)]
-            yield key, connection_types.described(takers)
-
-
-def _values(row: Named, definition: type[ConnectionDefinition | OperationDefinition]) -> dict[str, Any]:
-    return {field.name: getattr(row, field.name) for field in fields(definition)}
-
-
-def _copy_changes(row: Named, before: object, after: object) -> None:
-    for name, value in vars(after).items():
-        if value != getattr(before, name):
-            setattr(row, name, list(value) if isinstance(value, tuple) else value)

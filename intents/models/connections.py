@@ -1,0 +1,112 @@
+"""The systems that Sayso can act on."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from django.apps import apps
+from django.core.exceptions import NON_FIELD_ERRORS
+from django.core.validators import RegexValidator
+from django.db import models
+
+from intents import connection_types
+from intents.engine.context import check_word
+from intents.engine.definitions import CREDENTIAL, ConnectionDefinition
+
+from .connector_keys import connector_of, copy_changes, keys_not_taken, values_of
+from .fields import LinesField, Named, SecondsField, blame
+
+
+class Connection(Named):
+    # Whoever sets these runs code on the worker, so it takes a shell there, and not just an admin's login.
+    FILE_ONLY = ("command", "env", "directory")
+
+    type = models.CharField(max_length=connection_types.MAX_TYPE_LENGTH, choices=connection_types.choices)
+    url = models.CharField(
+        "URL", max_length=2000, blank=True, help_text="A base URL, an MCP endpoint or any git remote."
+    )
+    branch = models.CharField(max_length=200, blank=True, help_text="For git. Left empty, it is main.")
+    new_branches = models.CharField(
+        max_length=100,
+        blank=True,
+        help_text="For git. With a prefix such as sayso/, each patch goes to a new branch under it.",
+    )
+    timeout = SecondsField(default=30, help_text="For one attempt, from start to finish.")
+    credential = models.CharField(
+        max_length=200,
+        blank=True,
+        validators=[
+            RegexValidator(
+                CREDENTIAL.pattern,
+                "Give the name of a SAYSO_CREDENTIAL_* environment variable, not the secret itself.",
+            )
+        ],
+        help_text="The SAYSO_CREDENTIAL_* variable that holds the Authorization header.",
+    )
+    headers = models.JSONField(
+        default=dict,
+        blank=True,
+        help_text='Sent with every request, such as {"X-Api-Key": "SAYSO_CREDENTIAL_MAIL"}.',
+    )
+    labels = LinesField(
+        default=list, blank=True, help_text="Every operation on it sets these on its session."
+    )
+    stateless = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="The MCP server keeps nothing between calls, so all sessions may share one connection.",
+    )
+    command = models.JSONField(default=list, blank=True, editable=False)
+    env = models.JSONField(default=dict, blank=True, editable=False)
+    directory = models.CharField(max_length=2000, blank=True, editable=False)
+
+    def as_definition(self) -> ConnectionDefinition:
+        return ConnectionDefinition.from_entry(values_of(self, ConnectionDefinition))
+
+    def resolve_paths(self, folder: Path) -> None:
+        """For a connection from a configuration file in `folder`, before it is checked."""
+        if connector := connection_types.installed().get(self.type):
+            given = self.as_definition()
+            copy_changes(self, given, connector.resolve_paths(given, folder))
+
+    def clean(self) -> None:
+        if not self.type:  # the field's own validation reports this
+            return
+        with blame("type"):
+            connector = connector_of(self.type)
+        with blame(NON_FIELD_ERRORS):  # a form has no field for these to be shown beside
+            self._check_command()
+        for key, takers in keys_not_taken(self, connector, "connection_keys"):
+            with blame(NON_FIELD_ERRORS if key in self.FILE_ONLY else key):
+                verb = "can be" if getattr(self, key) is True else "has a"
+                raise ValueError(f"only {takers} {verb} {key}")
+        with blame("labels"):
+            for label in self.labels:
+                check_word(label)
+        with blame("url"):
+            parts = urlsplit(self.url)
+            if parts.password or (parts.username and parts.scheme.startswith("http")):
+                raise ValueError("it holds a login; put that in a SAYSO_CREDENTIAL_* variable instead")
+        given = self.as_definition()
+        copy_changes(self, given, connector.clean_connection(given))
+        with blame("type"):
+            names = [entry["name"] for entry in connector.builtin_operations]
+            if apps.get_model("intents", "Operation").objects.filter(name__in=names).exists():
+                raise ValueError(f"{self.type} brings {' and '.join(names)}, but one of those names is taken")
+            if self.pk and Connection.objects.filter(pk=self.pk).exclude(type=self.type).exists():
+                raise ValueError("the type cannot change; make a connection with another name")
+
+    def _check_command(self) -> None:
+        words, env = self.command, self.env
+        if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+            raise ValueError("command must be a list of texts, such as [mcp-server-git, -r, /srv/app]")
+        if not isinstance(env, dict) or not all(isinstance(value, str) for value in env.values()):
+            raise ValueError("env must map names to texts (put a number in quotes)")
+        for name, value in env.items():
+            if not name.isidentifier():
+                raise ValueError(f"in env, {name!r} is not the name of a variable")
+            if "SAYSO_" in value and not CREDENTIAL.match(value):
+                raise ValueError(
+                    f"in env, {name} can take a SAYSO_CREDENTIAL_* variable only by its bare name"
+                )
+        if not words and (env or self.directory):
+            raise ValueError("env and directory need a command")
