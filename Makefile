@@ -18,7 +18,7 @@ help:
 	@echo "make agentdojo      replay AgentDojo's attacks through a real server"
 	@echo "make lint           check style, types, imports and migrations"
 	@echo "make install        install what test and lint need, and run nothing"
-	@echo "make runtimes       install Copilot, Omnigent and Playwright's MCP server, without which their tests skip"
+	@echo "make runtimes       install Copilot, Gitea, Omnigent and Playwright's MCP server, without which their tests skip"
 	@echo "make pins           rewrite requirements/ with uv (ARGS=--upgrade for newer versions)"
 
 demo: $(VENV)/runtime.installed
@@ -58,11 +58,16 @@ lint: install
 
 install: $(VENV)/dev.installed
 
-runtimes: .runtimes/copilot.installed .runtimes/mcp.installed .runtimes/omnigent.installed
+runtimes: .runtimes/copilot.installed .runtimes/gitea.installed .runtimes/mcp.installed .runtimes/omnigent.installed
 
 # Proprietary, and only for the tests.
 .runtimes/copilot.installed:
 	npm install --silent --prefix .runtimes/copilot --ignore-scripts --no-audit --no-fund @github/copilot@1.0.102
+	@touch $@
+
+# A real REST API and git host.
+.runtimes/gitea.installed:
+	micromamba create --quiet --yes --prefix $(abspath .runtimes/gitea) --channel conda-forge gitea=1.25.5
 	@touch $@
 
 # Playwright's MCP server and the official TypeScript client. The tests give it Debian's Chromium.

@@ -11,6 +11,7 @@ from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
 from tests.actions.git.remote import Remote
+from tests.harness import gitea as gitea_server
 from tests.harness import services
 from tests.harness.company import Company
 from tests.harness.database import wipe
@@ -92,6 +93,14 @@ def postgres():
 @pytest.fixture(scope="session")
 def redis():
     yield from running(services.Redis)
+
+
+@pytest.fixture(scope="session")
+def gitea():
+    if not gitea_server.PROGRAM.exists():
+        pytest.skip(gitea_server.HINT)
+    with closing(gitea_server.Gitea()) as made:
+        yield made.start()
 
 
 @pytest.fixture(scope="session")
