@@ -50,11 +50,16 @@ def revoke(token: AgentToken, who: str) -> None:
 
 
 def find_agent_token(secret: str) -> AgentToken | None:
-    token = AgentToken.objects.select_related("agent", "actor").filter(digest=digest(secret)).first()
-    if token is None or not token.valid or not token.actor.is_active:
-        return None
-    _record_use(token)
-    return token
+    for token in _agent_token(digest(secret)):
+        if token.valid and token.actor.is_active:
+            _record_use(token)
+            return token
+    return None
+
+
+@prepared
+def _agent_token(secret_digest: str) -> QuerySet[AgentToken]:
+    return AgentToken.objects.select_related("agent", "actor").filter(digest=secret_digest)
 
 
 def session_token(session: Session) -> str:
