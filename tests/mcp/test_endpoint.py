@@ -114,15 +114,23 @@ class TestRefusals:
         assert http.post("/mcp", content=b" " * (2 * 2**20 + 1)).status_code == 413
         assert states() == []
 
-    def test_a_message_that_is_no_call_runs_nothing_and_is_no_500(self, gateway):
+    @pytest.mark.parametrize("headers", [{}, {"MCP-Protocol-Version": "2025-11-25"}])
+    def test_a_message_that_is_no_call_runs_nothing_and_is_no_500(self, gateway, headers):
         http, good = gateway.http(gateway.token()), {"name": "get_item", "arguments": TEA}
+        http.headers.update(headers)
         odd = [
             {"name": 1},
             {**good, "arguments": []},
             {**good, "_meta": 1},
             {**good, "_meta": {"progressToken": []}},
         ]
-        bodies = [[], [message("tools/call", good)], 1, {}, message("tools/call", good, None)]
+        bodies = [
+            [],
+            [message("tools/call", good)],
+            1,
+            {},
+            *(message("tools/call", good, id) for id in (None, True, 1.5)),
+        ]
         bodies += [message("tools/call", each) for each in odd] + [message("tools/call"), message("what")]
         for body in bodies:
             assert "error" in http.post("/mcp", json=body).json(), body

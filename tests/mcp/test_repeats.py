@@ -6,10 +6,11 @@ from datetime import timedelta
 
 import pytest
 from django.contrib.auth.models import User
+from django.db import connection
 from django.utils import timezone
 
 from actions import decisions
-from actions.api.mcp.repeats import MAX_KEPT
+from actions.api.mcp import repeats
 from actions.models import Action, McpRequest
 from intents.models import Session
 from tests.harness.gateway import Gateway
@@ -97,6 +98,13 @@ def test_another_session_never_joins(gateway):
     assert states() == ["validated"] * 3
 
 
+def test_a_named_call_keeps_its_action_and_its_name_fits_no_other_call(both, shop):
+    meta = {"sayso/callId": "one"}
+    assert all(SUCCESS in told(call(http, "get_item", TEA, meta=meta)) for http in both)
+    assert "belongs to another" in told(call(both[0], "get_item", {"item": "jam"}, meta=meta))
+    assert len(shop.received) == 1
+
+
 def test_a_call_that_the_agent_withdrew_can_be_made_again(gateway):
     agent = gateway.session()
     call(agent.http, "set_price", PRICE, "wait=0", meta={"sayso/callId": "one"})
@@ -136,9 +144,9 @@ def test_repeats_do_not_pile_up(gateway):
     http = gateway.http(gateway.token())
     call(http, "set_price", PRICE, "wait=0")
     same = McpRequest.objects.values("session_id", "action_id", "call_digest").get()
-    McpRequest.objects.bulk_create(McpRequest(**same) for _ in range(MAX_KEPT))
+    McpRequest.objects.bulk_create(McpRequest(**same) for _ in range(repeats.MAX_KEPT))
     call(http, "set_price", PRICE, "wait=0")
-    assert (McpRequest.objects.count(), states()) == (MAX_KEPT, ["validated"])
+    assert (McpRequest.objects.count(), states()) == (repeats.MAX_KEPT, ["validated"])
 
 
 def test_held_calls_count_as_waits(both, ben, background):
@@ -167,3 +175,21 @@ def test_a_process_that_stops_answers_its_calls_and_another_goes_on(gateway, ben
     ben.approve(*ben.cards())
     assert SUCCESS in told(call(gateway.http(token), "set_price", PRICE))
     assert len(shop.received) == 1
+
+
+def test_a_call_costs_the_database_the_same_however_many_like_it_came_before(gateway):
+    """Counted in steps of SQLite's virtual machine. On PostgreSQL it checks only that each call is new."""
+    session, steps = Session.objects.get(pk=gateway.session().id), []
+    envelope = {"operation": "delete_item", "arguments": TEA}
+    if connection.vendor == "sqlite":
+        connection.connection.set_progress_handler(lambda: steps.append(1), 1)
+    costs = []
+    for number in range(60):
+        request = repeats.new_request(session, envelope, str(number))
+        repeats.join_or_submit(request, session, envelope, f"call-{number}")
+        repeats.mark_delivered(request)
+        costs.append(len(steps))
+        steps.clear()
+    connection.close()
+    assert states() == ["denied"] * 60
+    assert costs[-1] <= 1.1 * costs[4]

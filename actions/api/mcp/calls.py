@@ -15,7 +15,7 @@ from intents import sessions
 from intents.models import Session
 from intents.problems import Problem, TryAgain
 
-from . import repeats, results, tools
+from . import long_json, repeats, results, tools
 
 CALL_ID = "sayso/callId"  # in `_meta`: the same id and arguments always give the same action
 CANCELLED = {"code": -32800, "message": "The request was cancelled. Its action was not."}
@@ -26,7 +26,7 @@ def filled_in(answer: dict[str, Any], result: dict[str, Any]) -> bytes:
     whole = {**answer["result"], **result}
     if meta := {**answer["result"].get("_meta", {}), **result.get("_meta", {})}:
         whole["_meta"] = meta
-    return json.dumps({**answer, "result": whole}, separators=(",", ":")).encode()
+    return long_json.dumps({**answer, "result": whole}, separators=(",", ":")).encode()
 
 
 class Call:

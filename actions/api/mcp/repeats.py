@@ -4,11 +4,11 @@ All of it is in the database, so it holds across web processes and restarts.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from datetime import timedelta
 from typing import Any
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from django.db import connection, transaction
 from django.db.models import F, Q, QuerySet
@@ -18,7 +18,7 @@ from actions import hints, submit
 from actions.models import Action, McpRequest, actions_numbered
 from actions.states import State
 from audit.canonical import canonical, digest
-from database.prepared import insert, prepared
+from database.prepared import insert, prepared, update
 from intents.models import Session
 
 from .access import KEY_PREFIX
@@ -67,8 +67,9 @@ def _record(request: McpRequest, action: Action | None, is_new: bool) -> None:
 
 def _named(request: McpRequest) -> Action | None:
     """A client that names its calls gets the same action for the same name, even if it was answered."""
-    for (pk,) in _actions_by_name(request.session_id, request.name, request.call_digest):
-        return actions_numbered(pk)[0]
+    for pk, call_digest in _first_named(request.session_id, request.name):
+        if call_digest == request.call_digest:
+            return actions_numbered(pk)[0]
     return None
 
 
@@ -80,8 +81,8 @@ def _submitted_meanwhile(request: McpRequest) -> Action | None:
 
 
 def _unanswered(request: McpRequest) -> Action | None:
-    for pk, delivered_at in _latest(request.call_digest):
-        if delivered_at is None:
+    for pk, cancelled, delivered_at in _latest(request.call_digest):
+        if cancelled or delivered_at is None:
             [action] = actions_numbered(pk)
             last = amended(action)
             if action.session_id != request.session_id:  # of an earlier one, only what must not happen twice
@@ -116,14 +117,15 @@ def cancel(session: Session, name: str) -> None:
         request = named.order_by("pk").last()
         if not request or (request.delivered_at and request.delivered_at < timezone.now() - CROSSING):
             return
-        named.filter(pk=request.pk).update(cancelled=True, delivered_at=None)
+        named.filter(pk=request.pk).update(cancelled=True)
     hints.publish(hints.topic(amended(request.action) if request.action else session))
 
 
 def mark_delivered(request: McpRequest) -> None:
     """Comes before the reply, or the client's next call could overtake it and get this outcome again."""
-    with _transaction_without_sync():
-        McpRequest.objects.filter(pk=request.pk, cancelled=False).update(delivered_at=timezone.now())
+    request.delivered_at = timezone.now()
+    with _transaction_without_sync(), suppress(ValueError):  # `_forget_oldest` has deleted the row
+        update(request, ["delivered_at"])
 
 
 def mark_undelivered(request: McpRequest) -> None:
@@ -150,16 +152,16 @@ def _transaction_without_sync() -> Iterator[None]:
 
 @prepared
 def _latest(call_digest: str) -> QuerySet[McpRequest, tuple[Any, ...]]:
-    """The newest action for the call, with a time if any of its requests has been given the outcome."""
+    """Of the requests of the call's newest action, one that has received the outcome, if there is any."""
     same = McpRequest.objects.filter(call_digest=call_digest, action__isnull=False)
-    ordered = same.order_by("-action_id", F("delivered_at").desc(nulls_last=True))
-    return ordered.values_list("action", "delivered_at")[:1]
+    ordered = same.order_by("-action_id", "cancelled", F("delivered_at").desc(nulls_last=True))
+    return ordered.values_list("action", "cancelled", "delivered_at")[:1]
 
 
 @prepared
-def _actions_by_name(session: Any, name: str, call_digest: str) -> QuerySet[McpRequest, tuple[Any, ...]]:
-    named = McpRequest.objects.filter(session=session, name=name, call_digest=call_digest)
-    return named.filter(action__isnull=False).values_list("action")[:1]
+def _first_named(session: UUID, name: str) -> QuerySet[McpRequest, tuple[Any, ...]]:
+    named = McpRequest.objects.filter(session=session, name=name, action__isnull=False)
+    return named.order_by("pk").values_list("action", "call_digest")[:1]
 
 
 @prepared

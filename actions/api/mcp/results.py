@@ -1,6 +1,5 @@
 """What a model is told about its call."""
 
-import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +10,8 @@ from actions.models import Action
 from actions.states import State
 from intents.engine.reasons import Code
 from intents.models import Session
+
+from . import long_json
 
 Result = dict[str, Any]
 
@@ -61,7 +62,8 @@ def inactive(session: Session) -> Result:
 
 def outcome(action: Action, is_readable: Callable[[Result], bool]) -> Result:
     """`is_readable` says whether the client's revision of MCP allows a result."""
-    notes, result, failed = _notes(action), action.result, action.state != State.SUCCEEDED
+    notes, failed = _notes(action), action.state != State.SUCCEEDED
+    result = long_json.loads(action.result_text)
     if not _is_from_a_tool(result):
         said = [_as_text(result)] if result is not None else [] if failed else ["It ran, and succeeded."]
         return {"content": [_block(TOKEN.sub("[redacted]", "\n".join([*notes, *said])))], "isError": failed}
@@ -73,9 +75,10 @@ def outcome(action: Action, is_readable: Callable[[Result], bool]) -> Result:
     blocks = result["content"]
     if not is_readable({"content": blocks}):
         blocks = [each if is_readable({"content": [each]}) else _block(_as_text(each)) for each in blocks]
-    structured = result.get("structuredContent")
-    if structured is not None and not any(_spells(each, structured) for each in blocks):
-        blocks.append(_block(json.dumps(structured, ensure_ascii=False)))
+    if result.get("structuredContent") is not None:
+        structured = long_json.dumps(result["structuredContent"], ensure_ascii=False)
+        if not any(_spells(each, structured) for each in blocks):
+            blocks.append(_block(structured))
     return {"content": [_block("\n".join(notes)), *blocks] if notes else blocks, "isError": failed}
 
 
@@ -101,10 +104,13 @@ def _is_from_a_tool(result: Any) -> bool:
     )
 
 
-def _spells(block: dict[str, Any], value: Any) -> bool:
+def _spells(block: dict[str, Any], structured: str) -> bool:
     """Most tools repeat their structured content as a text."""
     with suppress(ValueError, RecursionError):
-        return block["type"] == "text" and json.dumps(json.loads(block["text"])) == json.dumps(value)
+        return (
+            block["type"] == "text"
+            and long_json.dumps(long_json.loads(block["text"]), ensure_ascii=False) == structured
+        )
     return False
 
 
@@ -117,4 +123,4 @@ def _block(text: str) -> dict[str, str]:
 
 
 def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else long_json.dumps(value, ensure_ascii=False)

@@ -57,7 +57,8 @@ class Endpoint(APIView):
 
         options = access.options_in(request.query_params)
         request.body  # noqa: B018  # keeps the bytes for the SDK, which parsing would use up
-        message, response = cast(dict[str, Any], request.data), protocol.answer(request)
+        message = cast(dict[str, Any], request.data)  # if it is anything else, the SDK refuses it
+        response = protocol.answer(request, message)
         if response.status_code == 202 and message.get("method") == "notifications/cancelled":
             self.cancel(request, message.get("params") or {}, options)
         answer = json.loads(response.content) if response.status_code == 200 else {}
@@ -73,7 +74,7 @@ class Endpoint(APIView):
         elif message["method"] == "tools/call":
             server_state: ServerState = cast(ASGIRequest, request).scope["server_state"]
             server_state.check_room(allowance := throttle.allowance_of(session))
-            revision = request.headers.get("MCP-Protocol-Version")
+            revision = request.headers.get(protocol.REVISION_HEADER)
             call = Call(answer, partial(protocol.is_tool_result, revision=revision), server_state.has_left)
             call.start(session, message["params"], _name(request, message["id"]))
             return CallResponse(call, allowance, options["wait"], _progress_token(request, message["params"]))
