@@ -3,7 +3,7 @@
 import socket
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.harness.waiting import eventually
@@ -29,3 +29,6 @@ def listening(command: Sequence[str], port: int, home: Path, env: Mapping[str, s
             yield f"http://127.0.0.1:{port}"
         finally:
             process.terminate()
+            with suppress(subprocess.TimeoutExpired):  # uvicorn waits for every open stream to end
+                process.wait(3)
+            process.kill()
