@@ -8,12 +8,13 @@ from audit.canonical import canonical
 from intents import authority, catalog, reviewers
 from intents.engine import fixed, schemas
 from intents.engine.context import Context, amounts
-from intents.engine.decide import Call, Ruling, decide
+from intents.engine.decide import Call, Finding, Ruling, decide
 from intents.engine.definitions import Definition
 from intents.engine.policy import Verdict
 from intents.engine.reasons import Code, Denied, Reason, quoted
 from intents.models import Session
 
+from . import actor_tokens
 from .connectors.base import connector_for
 from .context.gather import Stage, context_of
 from .models import Action, Decision
@@ -54,7 +55,7 @@ def resources_of(definition: Definition, arguments: dict[str, Any], claimed: str
 
 
 def rule_on(action: Action, stage: Stage) -> Ruling:
-    """Asks the engine, under the permissions and policies that hold now."""
+    """Asks the engine, under the permissions and policies that hold now. A missing token denies too."""
     session = action.session
     powers = authority.authority_for(session.actor, authority.intents_of(session))
     versions: dict[str, list[int]] = {}
@@ -63,7 +64,12 @@ def rule_on(action: Action, stage: Stage) -> Ruling:
     if versions != action.policies:
         action.policies, action.totals_seen = versions, {}
     needs = powers.needs(action.operation, action.tags)
-    return decide(call_of(action, context_of(action, needs, stage)), powers)
+    ruling = decide(call_of(action, context_of(action, needs, stage)), powers)
+    if ruling.verdict != Verdict.DENY and (
+        lack := actor_tokens.refusal(action.definition.connection, session.actor_id)
+    ):
+        return Ruling((Finding(Verdict.DENY, lack.code, lack.message), *ruling.findings))
+    return ruling
 
 
 def call_of(action: Action, context: Context) -> Call:

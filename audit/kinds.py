@@ -17,6 +17,9 @@ class Kind(StrEnum):
     SESSION_MOVED = "session.moved"
     TOKEN_ISSUED = "token.issued"  # noqa: S105
     TOKEN_REVOKED = "token.revoked"  # noqa: S105
+    ACTOR_TOKEN_STORED = "actor_token.stored"  # noqa: S105
+    ACTOR_TOKEN_REMOVED = "actor_token.removed"  # noqa: S105
+    SECRETS_ENCRYPTED = "secrets.encrypted"
     USER_INVITED = "user.invited"
     USER_LINKED = "user.linked"
     CONFIG_SAVED = "config.saved"

@@ -10,7 +10,7 @@ import environ
 from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
-from . import datadir
+from . import datadir, keys
 from .accounts.settings import *  # noqa: F403
 
 env = environ.Env()
@@ -31,6 +31,7 @@ try:
     SECRET_KEY = env.str("SAYSO_SECRET_KEY", "") or datadir.secret_key(DATA_DIR)
 except OSError as error:
     raise ImproperlyConfigured(f"{DATA_DIR} cannot be used as SAYSO_DATA_DIR: {error.strerror}.") from None
+ENCRYPTION_KEY, OLD_ENCRYPTION_KEYS = keys.encryption_keys(SECRET_KEY, DATA_DIR)
 DEBUG = env.bool("SAYSO_DEBUG", False)
 
 # Where people reach Sayso. Without it, `sayso serve` puts its own address here.

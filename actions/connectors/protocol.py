@@ -14,19 +14,28 @@ from .tools import fingerprint as fingerprint
 
 @dataclass(frozen=True)
 class Target:
-    """A connection, with its credential filled in."""
+    """A connection, with its credentials filled in.
+
+    What goes with each request is not compared, so that a new token leaves a kept upstream open.
+    """
 
     name: str
     url: str
     branch: str
     timeout: float  # seconds for one whole call of check, run or prove
-    credential: str = field(repr=False)  # the value of an Authorization header, or ""
+    credential: str = field(repr=False, compare=False)  # the value of an Authorization header, or ""
     command: tuple[str, ...] = ()  # starts the target as a child process
     env: dict[str, str] = field(default_factory=dict, repr=False)
     directory: str = ""
-    headers: dict[str, str] = field(default_factory=dict, repr=False)  # for every request
+    headers: dict[str, str] = field(default_factory=dict, repr=False, compare=False)  # for every request
     new_branches: str = ""
     stateless: bool = False  # it keeps nothing between calls, so sessions may share what is kept open
+    sources: tuple[object, ...] = field(default=(), repr=False)  # of the credentials, as configured
+    owner: int = 0  # tells apart the people whose own token it has; 0 if it has nobody's
+
+    @property
+    def request_headers(self) -> dict[str, str]:
+        return self.headers | ({"Authorization": self.credential} if self.credential else {})
 
 
 @dataclass(frozen=True)
@@ -68,6 +77,7 @@ class Refused:
     result: Any = None
     conclusive: bool = False  # proves that no earlier attempt had an effect, or ever can
     retry_after: float | None = None  # seconds after which the target would take it after all
+    unauthorized: bool = False  # the target turned the credential down (HTTP 401), so a new one may help
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,12 @@ It knows the spellings that software produces by accident. A target that means t
 import json
 import os
 import re
+import threading
+import time
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import lru_cache
 from html.entities import codepoint2name
 from typing import Any
@@ -22,10 +25,35 @@ MAX_SPELLING = 16  # characters that one character of a secret is taken to fill,
 ESCAPES = {"\n": "n", "\r": "r", "\t": "t"}
 ALTERNATIVES = {"+": "-", "/": "_", " ": "+"}
 LINE_BREAK = r"(?:\r|\\+r|%0[dD])?(?:\n|\\+n|%0[aA])?"  # base64 is often wrapped
+KEEP_REPLACED = 3600  # seconds for which a secret is still redacted after another has taken its place
+MAX_REPLACED = 4  # for each source
+
+_lock = threading.Lock()
+_shared: dict[str, dict[str, float]] = {}  # by source: each value, the newest last, and when to forget it
+# Not shared, so the cost does not grow with the number of people, and nobody's choice of a token can
+# take words out of another's results.
+_own: ContextVar[frozenset[str]] = ContextVar("own_secrets", default=frozenset())
+
+
+def add_shared(source: str, secret: str) -> None:
+    """The current value of a file or an OAuth client, which is then redacted everywhere in this process."""
+    with _lock:
+        until = time.monotonic() + KEEP_REPLACED
+        old = [(each, min(end, until)) for each, end in _shared.get(source, {}).items() if each != secret]
+        _shared[source] = {**dict(old[-MAX_REPLACED:]), secret: float("inf")}
+
+
+def add_own(*secrets: str) -> None:
+    """Redacted by this thread, and by the asynchronous tasks that it starts, until `forget_own`."""
+    _own.set(_own.get().union(secrets))
+
+
+def forget_own() -> None:
+    _own.set(frozenset())
 
 
 def redact(text: str, credential: str = "") -> str:
-    """`credential` is one more, beside those in the environment."""
+    """`credential` is one more, beside those that are known."""
     return _without(_secrets(credential), text)
 
 
@@ -62,7 +90,9 @@ def _without(secrets: list[str], text: str) -> str:
 def _secrets(credential: str = "") -> list[str]:
     """Longest first, so that no secret breaks up one that holds it."""
     values = [os.environ[name] for name in os.environ if name.startswith("SAYSO_CREDENTIAL_")]
-    found = {part.strip() for value in (credential, *values) for part in _parts(value.strip())}
+    now = time.monotonic()
+    values += [each for source in _shared.copy().values() for each, end in source.items() if end > now]
+    found = {part.strip() for value in (credential, *values, *_own.get()) for part in _parts(value.strip())}
     return sorted((secret for secret in found if len(secret) >= MIN_SECRET), key=len, reverse=True)
 
 

@@ -54,7 +54,8 @@ _closing: set[Future[None]] = set()
 @contextmanager
 def using(job: Job, create: Callable[[], AnyUpstream]) -> Iterator[AnyUpstream]:
     """The upstream of the job's session and connection. `create` must do no I/O. May raise NoRoom."""
-    session, agent = ("", "") if job.target.stateless else (job.session, job.agent)
+    shared = job.target.stateless and not job.target.owner
+    session, agent = ("", "") if shared else (job.session, job.agent)
     replaced = None
     with _lock:
         kept = _kept.get((session, job.target.name))

@@ -9,6 +9,7 @@ from .actions import (
     actions_named,
     actions_numbered,
 )
+from .actor_tokens import ActorToken
 from .context import RejectedResource, Tally, TrustedId
 from .holders import Holder
 from .mcp_requests import McpRequest
@@ -21,6 +22,7 @@ __all__ = [
     "IS_COUNTED",
     "LATE_SUCCESS",
     "Action",
+    "ActorToken",
     "AmendmentCheck",
     "Audience",
     "Decision",

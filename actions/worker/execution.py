@@ -14,7 +14,7 @@ from django.utils import timezone
 from actions import checks, claims, hints, submit
 from actions.connectors import results, targets
 from actions.connectors.protocol import Failed, Job, Outcome, Refused, Succeeded, Uncertain, Unreached
-from actions.connectors.redaction import redact
+from actions.connectors.redaction import forget_own, redact
 from actions.context import provenance
 from actions.models import Action, Decision, actions_numbered
 from actions.states import State
@@ -24,7 +24,7 @@ from audit.record import SAYSO
 from intents.engine.definitions import ConnectionDefinition
 from intents.engine.reasons import Code, Reason
 
-from . import holding, outages, waiting_cards
+from . import access, holding, outages, waiting_cards
 
 MAX_ATTEMPTS = 3
 # With these codes an action is `failed`. Any other refusal is Sayso's own, and leaves it `denied`.
@@ -32,13 +32,14 @@ TARGET_FAULTS = (Code.TARGET_REFUSED, Code.UNREACHABLE)
 
 
 def advance(pk: int) -> None:
+    forget_own()  # the token of this thread's last action
     action = next(iter(actions_numbered(pk)), None)
     if action is None or not action.connection:
         return
     if action.state == State.PROPOSED:
         _check_against_target(action)
     elif action.state == State.VALIDATED and action.needs_check:
-        waiting_cards.look_at_target(action, _job(action))
+        waiting_cards.look_at_target(action, _job(action), _connection_of(action))
     elif action.state in (State.APPROVED, State.EXECUTING):
         _attempt(action)
 
@@ -47,7 +48,7 @@ def _check_against_target(action: Action) -> None:
     """Comes before the card, so that nobody is asked about an action that cannot go through."""
     job = _job(action)
     close_old_connections()
-    fault = _missing_credential(action) or action.connector.check(job)
+    fault = access.call(action.connector.check, job, _connection_of(action), action.actor_id)
     with locked(action) as action:
         expire_if_due(action)
         if action.state == State.PROPOSED and fault:
@@ -81,11 +82,13 @@ def _attempt(action: Action) -> None:
         claims.begin(action, claim_id, job.target.timeout + settings.LEASE_GRACE)
 
     close_old_connections()  # a slow target must not hold one of the database pool's connections
+    connection, actor = _connection_of(action), action.actor_id
     outcome: Outcome
     if refusal:  # it must not run again, but an earlier attempt may have had its effect
-        outcome = action.connector.prove(job) or Refused(refusal)
+        proof = access.call(action.connector.prove, job, connection, actor)
+        outcome = proof if isinstance(proof, Succeeded | Refused) else Refused(refusal)
     else:
-        outcome = _missing_credential(action) or action.connector.run(job)
+        outcome = access.call(action.connector.run, job, connection, actor)
 
     result_text = _text_to_store(action, outcome)
     outages.retry_until_database_is_back(_record_outcome, action, claim_id, job, outcome, result_text)
@@ -106,7 +109,7 @@ def _job(action: Action, claim_id: str = "") -> Job:
     return Job(
         key=str(action.uuid),
         action_id=action.action_id,
-        target=targets.target_of(_connection_of(action)),
+        target=targets.unfilled(_connection_of(action)),  # `access.call` fills it, outside the lock
         operation=action.definition.operation,
         arguments=action.envelope["arguments"],
         resource=action.resource,
@@ -236,12 +239,6 @@ def _out_of_attempts(action: Action) -> Reason | None:
     if action.attempts < MAX_ATTEMPTS:
         return None
     return Reason(Code.UNREACHABLE, f"None of {MAX_ATTEMPTS} attempts finished.")
-
-
-def _missing_credential(action: Action) -> Refused | None:
-    for name in targets.unset_credentials(_connection_of(action)):
-        return Refused(Reason(Code.UNREACHABLE, f"{name} is not set for the worker. An admin must set it."))
-    return None
 
 
 def _connection_of(action: Action) -> ConnectionDefinition:

@@ -6,6 +6,7 @@ This serves state, never safety: whichever worker gets an action, its claim lets
 import secrets
 import time
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from uuid import UUID
@@ -17,7 +18,7 @@ from django.utils import timezone
 
 from actions.connectors import targets, upstreams
 from actions.connectors.upstreams import Kept
-from actions.models import Action, Holder
+from actions.models import Action, ActorToken, Holder
 from actions.signals import action_needs_worker
 from actions.states import UNSTARTED, State
 from database.prepared import prepared
@@ -74,14 +75,13 @@ def look_after_upstreams(**_: object) -> None:
     sessions = {UUID(each.session) for each in kept if each.session}
     live = Holder.objects.filter(worker=THIS_WORKER, session__in=sessions, session__state__in=Session.LIVE)
     held = {(str(each.session_id), each.connection): each for each in live}
-    connections = Connection.objects.filter(name__in={each.target.name for each in kept})
-    current = {each.name: targets.target_of(each.as_definition()) for each in connections}
+    outdated = _outdated(kept)
     waiting = _sessions_that_wait(sessions)
     for each in kept:
         each.card_waits = each.session in waiting
         if each.card_waits:
             each.needed_at = time.monotonic()
-        if each.target != current.get(each.target.name) or (each.session and each.key not in held):
+        if each in outdated or (each.session and each.key not in held):
             upstreams.close(each)
         else:
             upstreams.close_if_idle(each)
@@ -95,6 +95,20 @@ def let_go() -> None:
         with suppress(DatabaseError):  # they lapse by themselves
             Holder.objects.filter(worker=THIS_WORKER).update(lease_until=timezone.now())
     upstreams.close_all(CLOSE_TIMEOUT)
+
+
+def _outdated(kept: list[Kept]) -> set[Kept]:
+    """Those whose connection was edited, or that have a token which its owner has removed."""
+    connections = Connection.objects.filter(name__in={each.target.name for each in kept})
+    current = {each.name: targets.unfilled(each.as_definition()) for each in connections}
+    owners = {each.target.owner for each in kept} - {0}
+    removed = owners - set(ActorToken.objects.filter(pk__in=owners).values_list("pk", flat=True))
+    return {
+        each
+        for each in kept
+        if each.target.owner in removed
+        or replace(each.target, env={}, owner=0) != current.get(each.target.name)
+    }
 
 
 def _sessions_that_wait(sessions: set[UUID]) -> set[str]:

@@ -11,7 +11,7 @@ from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from actions.connectors.base import installed_connectors
-from actions.connectors.protocol import Job
+from actions.connectors.protocol import Job, Target
 from actions.connectors.redaction import redact
 from actions.models import Action, AmendmentCheck
 from actions.review import obstacles
@@ -19,10 +19,10 @@ from actions.signals import action_needs_worker
 from actions.states import State
 from actions.transitions import locked, stop
 from audit.canonical import canonical
-from intents.engine.definitions import OperationDefinition
+from intents.engine.definitions import ConnectionDefinition, OperationDefinition
 from intents.engine.reasons import Code, Reason
 
-from . import dispatch
+from . import access, dispatch
 from .sweeper import ADVANCE
 
 CHECKS_KEPT = timedelta(minutes=10)
@@ -30,7 +30,7 @@ QUEUE_FIELDS = ("agent", "actor", "connection")  # all that is read of an action
 _next_round = 0.0
 
 
-def look_at_target(action: Action, job: Job) -> None:
+def look_at_target(action: Action, job: Job, connection: ConnectionDefinition) -> None:
     """For this card, and for all others with the same definition, and therefore the same target."""
     if obstacles.find([action]).get(action.pk) == obstacles.REDEFINED:
         return  # its target may be one that Sayso must not contact any more
@@ -38,9 +38,10 @@ def look_at_target(action: Action, job: Job) -> None:
     # Listed first, since a card that comes later may rest on a newer revision than the one found below.
     cards = list(alike.values_list("pk", flat=True))
     for check in list(AmendmentCheck.objects.filter(action__in=cards, fault_text="")):
-        _check_amendment(check, job)
+        _check_amendment(check, job, connection)
     close_old_connections()
-    if action.revisioned and (revision := action.connector.current_revision(job.target)):
+    target = access.target_for(connection, action.actor_id) if action.revisioned else None
+    if isinstance(target, Target) and (revision := action.connector.current_revision(target)):
         reason = Reason(Code.STALE_REVISION, redact(action.connector.stale_message(job, revision)))
         # By the text, so that no envelope that is still current has to be loaded.
         same_base = f'"baseRevision":{canonical(revision)}'
@@ -51,7 +52,7 @@ def look_at_target(action: Action, job: Job) -> None:
                     stop(card, reason)
 
 
-def _check_amendment(check: AmendmentCheck, job: Job) -> None:
+def _check_amendment(check: AmendmentCheck, job: Job, connection: ConnectionDefinition) -> None:
     card = check.action
     job = replace(
         job,
@@ -60,7 +61,7 @@ def _check_amendment(check: AmendmentCheck, job: Job) -> None:
         base_revision=card.envelope["baseRevision"] if card.revisioned else None,
     )
     close_old_connections()
-    refusal = card.connector.check(job)
+    refusal = access.call(card.connector.check, job, connection, card.actor_id)
     fault = refusal and [refusal.reason.code, redact(refusal.reason.message)]
     AmendmentCheck.objects.filter(pk=check.pk).update(fault_text=json.dumps(fault))
 

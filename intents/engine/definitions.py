@@ -10,6 +10,7 @@ from . import schemas
 from .resources import PLACEHOLDER
 
 CREDENTIAL = re.compile(r"^SAYSO_CREDENTIAL_[A-Z0-9_]+\Z")
+PER_ACTOR = "per-actor"  # in the place of a credential's name: the actor's own token
 
 EntryFields = Mapping[str, Any]  # keyed as in a configuration file, with defaults left out
 
@@ -24,6 +25,7 @@ class ConnectionDefinition:
     timeout: float = 30.0
     credential: str = ""  # the name of an environment variable, never the secret
     headers: Mapping[str, str] = field(default_factory=dict)
+    oauth: Mapping[str, str] = field(default_factory=dict)
     labels: tuple[str, ...] = ()
     command: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
@@ -36,7 +38,16 @@ class ConnectionDefinition:
 
     @property
     def credential_names(self) -> list[str]:
-        return [name for name in (self.credential, *self.env.values()) if CREDENTIAL.match(name)]
+        return [text for text in self._credential_places if CREDENTIAL.match(text)]
+
+    @property
+    def per_actor(self) -> bool:
+        return PER_ACTOR in self._credential_places
+
+    @property
+    def _credential_places(self) -> tuple[str, ...]:
+        secret = self.oauth.get("client_secret", "")
+        return self.credential, secret, *self.headers.values(), *self.env.values()
 
 
 @dataclass(frozen=True)

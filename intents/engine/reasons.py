@@ -17,6 +17,7 @@ class Code(StrEnum):
     OUTSIDE_INTENT = "outside_intent"
     GUARDRAIL = "guardrail"
     CONDITION_ERROR = "condition_error"
+    NO_ACTOR_TOKEN = "no_actor_token"  # noqa: S105
     DEFINITION_CHANGED = "definition_changed"
     APPROVAL_REQUIRED = "approval_required"
     STALE_REVISION = "stale_revision"

@@ -10,9 +10,10 @@ from django.db import models
 
 from intents import connection_types
 from intents.engine.context import check_word
-from intents.engine.definitions import CREDENTIAL, ConnectionDefinition
+from intents.engine.definitions import CREDENTIAL, PER_ACTOR, ConnectionDefinition
 
 from .connector_keys import connector_of, copy_changes, keys_not_taken, values_of
+from .credential_keys import check_headers, check_oauth
 from .fields import LinesField, Named, SecondsField, blame
 
 
@@ -36,16 +37,25 @@ class Connection(Named):
         blank=True,
         validators=[
             RegexValidator(
-                CREDENTIAL.pattern,
-                "Give the name of a SAYSO_CREDENTIAL_* environment variable, not the secret itself.",
+                rf"{CREDENTIAL.pattern}|^{PER_ACTOR}\Z",
+                "Give the name of a SAYSO_CREDENTIAL_* environment variable, not the secret itself. "
+                f"For each actor's own token, write {PER_ACTOR}.",
             )
         ],
-        help_text="The SAYSO_CREDENTIAL_* variable that holds the Authorization header.",
+        help_text="The SAYSO_CREDENTIAL_* variable that holds the Authorization header, "
+        f"or {PER_ACTOR} for each actor's own token.",
     )
     headers = models.JSONField(
         default=dict,
         blank=True,
         help_text='Sent with every request, such as {"X-Api-Key": "SAYSO_CREDENTIAL_MAIL"}.',
+    )
+    oauth = models.JSONField(
+        "OAuth",
+        default=dict,
+        blank=True,
+        help_text='Client credentials, in the place of a credential: {"token_url": "https://…", '
+        '"client_id": "…", "client_secret": "SAYSO_CREDENTIAL_CRM", "scope": "…"}.',
     )
     labels = LinesField(
         default=list, blank=True, help_text="Every operation on it sets these on its session."
@@ -86,6 +96,7 @@ class Connection(Named):
             parts = urlsplit(self.url)
             if parts.password or (parts.username and parts.scheme.startswith("http")):
                 raise ValueError("it holds a login; put that in a SAYSO_CREDENTIAL_* variable instead")
+        self._check_credentials()
         given = self.as_definition()
         copy_changes(self, given, connector.clean_connection(given))
         with blame("type"):
@@ -94,6 +105,19 @@ class Connection(Named):
                 raise ValueError(f"{self.type} brings {' and '.join(names)}, but one of those names is taken")
             if self.pk and Connection.objects.filter(pk=self.pk).exclude(type=self.type).exists():
                 raise ValueError("the type cannot change; make a connection with another name")
+
+    def _check_credentials(self) -> None:
+        with blame("headers"):
+            check_headers(self.headers)
+        with blame("oauth"):
+            check_oauth(self.oauth)
+            if self.oauth and self.credential:
+                raise ValueError("it gives the Authorization header, so leave `credential` out")
+        sent = {"headers": self.headers, "oauth": self.oauth, "credential": self.credential == PER_ACTOR}
+        for key, is_set in sent.items():
+            if is_set and (self.url or self.command) and not self.url.lower().startswith(("http:", "https:")):
+                with blame(key):
+                    raise ValueError("it can be sent only to an http:// or https:// URL")
 
     def _check_command(self) -> None:
         words, env = self.command, self.env

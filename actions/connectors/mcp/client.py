@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Coroutine
 from concurrent.futures import Future
+from contextvars import copy_context
 from typing import Any, TextIO, TypeVar
 
 from actions.connectors import upstreams
@@ -36,6 +37,7 @@ def call_tool(job: Job) -> Outcome:
     deadline = time.monotonic() + job.target.timeout
     try:
         with upstreams.using(job, lambda: Upstream(job.target)) as upstream:
+            upstream.target = job.target  # the same but for its credentials, which may be newer
             return _attempt(job, upstream, deadline)
     except upstreams.NoRoom:
         return Unreached(
@@ -80,7 +82,8 @@ def _attempt(job: Job, upstream: "Upstream", deadline: float) -> Outcome:
 
 def _unavailable(target: Target, exchange: Exchange) -> Refused | Unreached:
     if exchange.status in REFUSING_STATUSES:
-        return Refused(Reason(Code.TARGET_REFUSED, f"{target.name} refused it ({exchange.cause})."))
+        reason = Reason(Code.TARGET_REFUSED, f"{target.name} refused it ({exchange.cause}).")
+        return Refused(reason, unauthorized=exchange.status == 401)
     return Unreached(f"{target.name} could not be reached ({exchange.cause}). Try later.")
 
 
@@ -108,7 +111,7 @@ class Upstream:
                 return self.link
             if self.link:
                 await self.link.close()
-            self.link = Link(self.target, self.stderr)
+            self.link = Link(self.target, lambda: self.target.request_headers, self.stderr)
             await self.link.open(deadline)
             await self.link.list_tools(deadline)
             return self.link
@@ -167,13 +170,15 @@ class _Progress:
 
     def __init__(self, job: Job) -> None:
         self.job, self.began, self.reports = job, time.monotonic(), 0
+        self.context = copy_context()  # it has the job's own secrets, and the link's task may not
 
     async def report(self, progress: float, total: float | None, message: str | None) -> None:
         allowed = PROGRESS_BURST + (time.monotonic() - self.began) / PROGRESS_INTERVAL
         if self.reports < allowed and math.isfinite(progress + (total or 0)):
             self.reports += 1
             text = "" if self.job.operation.result else message or ""  # no filter can be applied to it
-            text = redact(text) if len(text) <= MAX_PROGRESS_TEXT else redact_start(text[:MAX_PROGRESS_TEXT])
+            clean = redact if len(text) <= MAX_PROGRESS_TEXT else redact_start
+            text = self.context.run(clean, text[:MAX_PROGRESS_TEXT])
             self.job.report_progress(progress, total, text)
 
 

@@ -56,7 +56,7 @@ class McpConnector(Connector):
         return operation
 
     def keeps_state(self, connection: ConnectionDefinition) -> bool:
-        return not connection.stateless
+        return connection.per_actor or not connection.stateless
 
     def run(self, job: Job) -> Outcome:
         from . import client

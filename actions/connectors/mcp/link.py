@@ -1,7 +1,7 @@
 """One open connection to a server, or one process of it, from its start to its end. It never reconnects."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TextIO
 
@@ -31,8 +31,8 @@ class Unavailable(Exception):
 class Link:
     session: ClientSession  # not the SDK's client, which would send a call again when a server asks it to
 
-    def __init__(self, target: Target, stderr: TextIO | None = None) -> None:
-        self.target, self.stderr = target, stderr
+    def __init__(self, target: Target, headers: Callable[[], dict[str, str]], stderr: TextIO | None) -> None:
+        self.target, self.headers, self.stderr = target, headers, stderr
         self.tools: list[Any] = []  # as last listed
         self.tools_may_have_changed = True
         self.ended = ""  # why it can answer no more
@@ -107,7 +107,7 @@ class Link:
         if self.target.command:
             transport = over_stdio.transport(self.target, self.stderr, self._end)
         else:
-            transport = over_http.transport(self.target, self._doubt_tools)
+            transport = over_http.transport(self.target, self.headers, self._doubt_tools)
         middleware: list[Any] = [keep_result, NotificationFilter(self._on_notification)]
         try:
             # anyio's scope, since asyncio's cancelling would cut through the shields around cleaning up.

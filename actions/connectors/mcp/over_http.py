@@ -19,10 +19,15 @@ LIMITS = httpx2.Limits(keepalive_expiry=0.5)
 
 
 @asynccontextmanager
-async def transport(target: Target, on_gap: Callable[[], None]) -> AsyncIterator[Any]:
-    """`on_gap` is called when the stream of notifications breaks, so that some may have been missed."""
+async def transport(
+    target: Target, headers: Callable[[], dict[str, str]], on_gap: Callable[[], None]
+) -> AsyncIterator[Any]:
+    """`headers` gives the credentials as they are now, for each request.
+
+    `on_gap` is called when the stream of notifications breaks, so that some may have been missed.
+    """
     async with (
-        _Client(target, on_gap) as client,
+        _Client(target, headers, on_gap) as client,
         streamable_http_client(
             target.url,
             http_client=client,
@@ -34,19 +39,21 @@ async def transport(target: Target, on_gap: Callable[[], None]) -> AsyncIterator
 
 
 class _Client(httpx2.AsyncClient):
-    def __init__(self, target: Target, on_gap: Callable[[], None]) -> None:
+    def __init__(
+        self, target: Target, headers: Callable[[], dict[str, str]], on_gap: Callable[[], None]
+    ) -> None:
         super().__init__(
-            headers={"Authorization": target.credential} if target.credential else {},
             # Connecting gives up a little sooner, since that failure proves that nothing was sent.
             timeout=httpx2.Timeout(None, connect=target.timeout * 0.9),
             limits=LIMITS,
             verify=tls(),
         )
-        self.on_gap = on_gap
+        self.endpoint, self.current_headers, self.on_gap = httpx2.URL(target.url), headers, on_gap
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         exchange = current_exchange.get(Exchange())
         first = request.method == "POST" and exchange.status in (None, 307, 308)
+        self._sign(request)
         try:
             response = await super().send(request, **options)
         except (httpx2.ConnectError, httpx2.ConnectTimeout):
@@ -60,6 +67,19 @@ class _Client(httpx2.AsyncClient):
         limited = httpx2.Response(response.status_code, headers=headers, stream=body, request=request)
         limited.next_request = response.next_request
         return limited
+
+    def _sign(self, request: httpx2.Request) -> None:
+        """A redirect copies the headers of the request before it, wherever it leads."""
+        url, home = request.url, self.endpoint
+        upgraded = url.scheme == "https" and url.port is None and home.port is None
+        same_place = url.host == home.host and (
+            upgraded or (url.scheme, url.port) == (home.scheme, home.port)
+        )
+        for name, value in self.current_headers().items():
+            if same_place:
+                request.headers[name] = value
+            else:
+                request.headers.pop(name, None)
 
 
 class _Body(httpx2.AsyncByteStream):

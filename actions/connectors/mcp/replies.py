@@ -64,7 +64,7 @@ def _unanswered(exchange: Exchange, server: str) -> Outcome:
     if status == 404 and isinstance(error, SessionNotFoundError):
         return Unreached(f"{server} has lost this session's state, and did not take the call. Call it again.")
     if status in REFUSING_STATUSES:
-        return Refused(refusal)
+        return Refused(refusal, unauthorized=status == 401)
     if (400 <= status < 500 and status != 408) or (isinstance(error, MCPError) and error.code in REFUSALS):
         return Failed(refusal)
     return Uncertain(f"{server} gave no complete answer ({exchange.cause}).")
