@@ -15,7 +15,7 @@ from .shapes import Shape
 
 # These read the text with each string replaced by its number, as in "0".
 STEP = re.compile(r'\.\s*(?P<field>\w+)\b(?!\s*\()|\[\s*"(?P<string>\d+)"\s*\]|\[\s*\d+\s*\]')
-PATH = re.compile(rf"(?<![\w.])(?P<root>args|session|actor|operation)\b(?:\s*(?:{STEP.pattern}))*")
+PATH = re.compile(rf"(?<![\w.])(?P<root>args|session|actor|operation|facts)\b(?:\s*(?:{STEP.pattern}))*")
 LITERAL = r'"\d+"|-?\d+(?:\.\d+)?|true|false'
 COMPARISON = r"\s*(?:[<>=!]=|[<>])\s*"
 START, END = r"(?:^|&&|\|\||[(?:,])\s*", r"\s*(?:$|&&|\|\||[)?:,])"
@@ -40,6 +40,7 @@ class Scope:
     arguments: Sequence[Shape]  # of each defined operation that the entry covers
     params: Mapping[str, Any] | None
     shared: bool  # a tag or "*", which operations that are defined later will join
+    facts: Sequence[Shape] = ()  # as `arguments`
 
 
 def mistakes_in(source: str, scope: Scope) -> Iterator[Mistake]:
@@ -98,6 +99,8 @@ class _Mention:
                 yield from self.follow([Shape.of({"properties": SESSION})], steps, "session")
             case ["args", *steps]:
                 yield from self.follow(self.scope.arguments, steps, "args")
+            case ["facts", *steps]:
+                yield from self.follow(self.scope.facts, steps, "facts")
 
     def follow(self, found: Sequence[Shape], steps: Sequence[str | None], place: str) -> Iterator[Mistake]:
         for step in steps:
@@ -111,7 +114,7 @@ class _Mention:
     def missing(self, field: str, place: str, fields: set[str]) -> Iterator[Mistake]:
         hint = did_you_mean(field, fields)
         guarded = re.search(r"\b(has|operation)\b", self.text)
-        may_come_later = self.root == "args" and self.scope.shared and guarded
+        may_come_later = self.root in ("args", "facts") and self.scope.shared and guarded
         if hint or not may_come_later:
             yield Mistake("when", f"{place} has no {field}{hint or _listed(fields)}", not may_come_later)
 

@@ -25,7 +25,7 @@ VALUES_PER_SCAN = 10  # looking through a list is quicker than copying it
 WORD = 160  # and likewise a quote, a backslash or a host name
 LINK_CHARACTER = 10
 INTERNATIONAL_NAME = 11_000
-READ = re.compile(r"\b(args|session|lists)\b(?:\s*\.\s*(\w+)\b(?!\s*\())?")
+READ = re.compile(r"\b(args|session|lists|facts)\b(?:\s*\.\s*(\w+)\b(?!\s*\())?")
 SPLIT = re.compile(r"\.\s*split\s*\(")
 SEARCH = re.compile(r"\.\s*(?:contains|indexOf|lastIndexOf|split|replace|matches)\s*\(")
 
@@ -92,7 +92,7 @@ class Costs:
 
 
 class Meter:
-    """The work of one verdict. `values` has the members of args, session and lists."""
+    """The work of one verdict. `values` has the members of args, session, lists and facts."""
 
     def __init__(self, values: Mapping[str, Mapping[str, Any]]) -> None:
         self.values = values

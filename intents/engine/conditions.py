@@ -1,7 +1,7 @@
 """CEL conditions. One that does not give true or false is an error, and never a guess."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
@@ -10,28 +10,15 @@ from typing import Any
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 
-from . import addresses, shell
-from .cel_text import STRING_OR_COMMENT
-from .condition_work import TOO_MUCH, Costs, Meter, cost_of_links, cost_of_name, cost_of_words, metered
+from .cel_text import STRING_OR_COMMENT, masked
+from .condition_work import TOO_MUCH, Costs, Meter
 from .context import Context, Id, Needs, Total
+from .functions import FUNCTIONS, STRING, STRINGS
 
-STRING, STRINGS = cel.Type.STRING, cel.Type.List(cel.Type.STRING)
 OBJECT = cel.Type.Map(STRING, cel.Type.DYN)
 CALL = {"operation": STRING, "resource": STRING, "args": OBJECT, "actor": STRING, "session": OBJECT}
+FACT_PATH = re.compile(r"(?<![\w.])facts\b((?:\s*\.\s*\w+\b(?!\s*\())*)")
 TRUSTED = [[STRING, STRING], [STRING, cel.Type.INT]]
-TEXT_FUNCTIONS = [
-    (metered(addresses.host, cost_of_name), STRING),
-    (metered(addresses.domain, cost_of_name), STRING),
-    (metered(addresses.links, cost_of_links), STRINGS),
-    (metered(shell.words, cost_of_words), STRINGS),
-]
-FUNCTIONS = cel.CelExtension(
-    "sayso",
-    [
-        cel.FunctionDecl(each.__name__, [cel.Overload(each.__name__, gives, [STRING], impl=each)])
-        for each, gives in TEXT_FUNCTIONS
-    ],
-)
 TURN = [cel.Type.INT, cel.Type.List(cel.Type.DYN)]  # the number of a loop, and its item if it lends it
 OVERSPENT = cel.FunctionDecl("overspent", [cel.Overload("overspent", cel.Type.BOOL, TURN)])
 
@@ -97,6 +84,7 @@ class Condition(Expression):
             labels=frozenset(self._labels.values()),
             totals=frozenset(self._totals.values()),
             trusted=frozenset(kinds),
+            facts=fact_paths(source),
         )
         environment = _rules(tuple(self._lists), tuple(self._labels), tuple(self._totals))
         super().__init__(source, environment)  # as it was written, so that an error quotes that
@@ -104,6 +92,10 @@ class Condition(Expression):
         if self._costs.loops:
             with suppress(RuntimeError):  # it is nested to CEL's limit already, which leaves only CEL's bound
                 self._program = environment.compile(self._costs.source)
+
+    def rests_on_facts(self, arguments_from_facts: Collection[str]) -> bool:
+        read = {name for variable, name in self._costs.whole.names if variable == "args"}
+        return bool(self.needs.facts or (arguments_from_facts and read & {"", *arguments_from_facts}))
 
     def _note(self, name: str, tested: bool) -> None:
         if tested:
@@ -140,6 +132,7 @@ class Condition(Expression):
         pick = self._costs.whole.pick  # CEL copies all that it is given
         session = {**pick("session", call["session"]), "counts": counts}
         variables = {**call, "args": pick("args", call["args"]), "session": session}
+        variables["facts"] = pick("facts", context.facts or {})
         for name, label in self._labels.items():
             variables[name] = label in context.labels
         for name, key in self._lists.items():
@@ -165,9 +158,16 @@ class Condition(Expression):
         return functions
 
 
+def fact_paths(source: str) -> frozenset[tuple[str, ...]]:
+    """What it reads of `facts`, as far as it is spelt out with dots. The empty path is all of them."""
+    return frozenset(tuple(re.findall(r"\w+", steps)) for steps in FACT_PATH.findall(masked(source)))
+
+
 @lru_cache(maxsize=256)
 def _rules(lists: tuple[str, ...], labels: tuple[str, ...], totals: tuple[str, ...]) -> Any:
-    variables = CALL | dict.fromkeys(lists, STRINGS) | dict.fromkeys(labels, cel.Type.BOOL)
+    variables = (
+        CALL | {"facts": OBJECT} | dict.fromkeys(lists, STRINGS) | dict.fromkeys(labels, cel.Type.BOOL)
+    )
     overloads = [cel.Overload(f"trusted_{n}", cel.Type.BOOL, types) for n, types in enumerate(TRUSTED)]
     return cel.NewEnv(
         variables=variables | dict.fromkeys(totals, cel.Type.DYN),  # to compare with 500 as with 500.0

@@ -31,10 +31,11 @@ class Needs:
     labels: frozenset[str] = frozenset()
     totals: frozenset[Total] = frozenset()
     trusted: frozenset[str] = frozenset()
+    facts: frozenset[tuple[str, ...]] = frozenset()  # paths, each from a fact's name down
 
     @classmethod
     def of(cls, several: Iterable["Needs"]) -> "Needs":
-        columns = zip(*((one.lists, one.labels, one.totals, one.trusted) for one in several), strict=True)
+        columns = zip(*(vars(one).values() for one in several), strict=True)
         return cls(*(frozenset().union(*column) for column in columns))
 
 
@@ -47,6 +48,7 @@ class Context:
     labels: frozenset[str] = frozenset()
     lists: Mapping[str, list[str]] = field(default_factory=dict)
     trusted: frozenset[tuple[str, Id]] = frozenset()  # (kind, id), at least for the call's `candidates`
+    facts: Mapping[str, Any] | None = field(default_factory=dict)  # None until they have been looked up
 
 
 def check_word(name: object) -> None:
@@ -83,13 +85,14 @@ def trusted_ids(trusts: Mapping[str, str | list[str]], result: Any) -> list[tupl
         (kind, value)
         for kind, fields in trusts.items()
         for path in ([fields] if isinstance(fields, str) else fields)
-        for value in _at(path, result)
+        for value in at(path, result)
         if type(value) in (str, int)
     )
     return list(islice(dict.fromkeys(found), MAX_TRUSTED))
 
 
-def _at(path: str, result: Any) -> list[Any]:
+def at(path: str, result: Any) -> list[Any]:
+    """The values that stand at a path such as `body.*.id`."""
     nodes = [result]
     for step in path.split("."):
         if step == "*":

@@ -13,6 +13,7 @@ from .policy import TAG, HeldPermission, Policy, Review, Rule, Verdict
 from .reasons import Code, Reason, quoted
 
 NO_USE_RETRYING = "Trying again will not help."
+LOOKING_UP = "Sayso is looking up facts about the target, on which the verdict depends."
 PLAIN_ASK = Rule(Verdict.ASK)
 
 
@@ -26,6 +27,8 @@ class Call:
     session: Mapping[str, Any] = field(default_factory=dict)  # id, agent, intent and params
     spends: Mapping[str, Fraction] = field(default_factory=dict)  # what it adds to each total
     context: Context = field(default_factory=Context)
+    args_from_facts: frozenset[str] = frozenset()  # absent from `args` until the facts are there
+    may_quote_facts: bool = False  # in its messages, which is only for an admin
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,7 @@ class Ruling:
 
 
 def decide(call: Call, authority: Authority) -> Ruling:
+    """While the call's facts have not been looked up, only a DENY is final."""
     if not call.resources or not authority.intents:
         return Ruling((Finding(Verdict.DENY, Code.OUTSIDE_INTENT, "No intent or resource to judge by."),))
     judge = _Judge(call, authority)
@@ -122,7 +126,8 @@ class _Judge:
             permission for permission in authority.permissions if permission.covers(call.operation, call.tags)
         ]
         self.answers: dict[tuple[str, str], bool | ConditionError] = {}
-        self.meter = Meter({"args": call.args, "session": call.session, "lists": call.context.lists})
+        lists, facts = call.context.lists, call.context.facts or {}
+        self.meter = Meter({"args": call.args, "session": call.session, "lists": lists, "facts": facts})
 
     def findings(self, resource: str) -> Iterator[Finding]:
         call = self.call
@@ -149,12 +154,14 @@ class _Judge:
             restricts = rule.verdict != Verdict.ALLOW
             if not (exact or (restricts and rule.resources and rule.resources.resemble(resource))):
                 continue
+            if self.waits_for_facts(rule):
+                if rule.verdict == Verdict.DENY:  # it cannot save the call from the rules below it
+                    continue
+                yield Finding(Verdict.ASK, Code.LOOKING_UP, LOOKING_UP, *place, number)
+                return True
             answer = True if rule.when is None else self.evaluate(rule.when, resource)
             if isinstance(answer, ConditionError):
-                message = (
-                    f"Rule {number} of {policy.name} could not be evaluated: {quoted(str(answer))}. "
-                    "Check that every argument is present and of the right type."
-                )
+                message = f"Rule {number} of {policy.name} could not be evaluated{self.cause(rule, answer)}"
                 yield Finding(Verdict.DENY, Code.CONDITION_ERROR, message, *place, number)
                 return True
             if answer:
@@ -170,6 +177,17 @@ class _Judge:
             )
             yield Finding(Verdict.DENY, Code.OUTSIDE_INTENT, message, *place)
         return False
+
+    def rests_on_facts(self, rule: Rule) -> bool:
+        return bool(rule.when and rule.when.rests_on_facts(self.call.args_from_facts))
+
+    def waits_for_facts(self, rule: Rule) -> bool:
+        return self.call.context.facts is None and self.rests_on_facts(rule)
+
+    def cause(self, rule: Rule, error: ConditionError) -> str:
+        if self.rests_on_facts(rule) and not self.call.may_quote_facts:
+            return " on the arguments and on what Sayso looked up. An admin can see why."
+        return f": {quoted(str(error))}. Check that every argument is present and of the right type."
 
     def evaluate(self, condition: Condition, resource: str) -> bool | ConditionError:
         key = condition.source, resource if "resource" in condition.source else ""

@@ -10,8 +10,9 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 
 from .condition_work import TOO_MUCH, Costs, Meter
-from .conditions import FUNCTIONS, OBJECT, OVERSPENT, STRING, TURN, ConditionError
+from .conditions import OBJECT, OVERSPENT, TURN, ConditionError
 from .definitions import OperationDefinition
+from .functions import FUNCTIONS, STRING
 from .mistakes import NEARLY_THE_SAME, near_name
 from .reasons import Code, Denied
 from .subschemas import Schema, branches, members, rewritten

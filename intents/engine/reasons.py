@@ -16,12 +16,14 @@ class Code(StrEnum):
     FORBIDDEN = "forbidden"
     OUTSIDE_INTENT = "outside_intent"
     GUARDRAIL = "guardrail"
+    FACT_UNAVAILABLE = "fact_unavailable"
     CONDITION_ERROR = "condition_error"
     NO_ACTOR_TOKEN = "no_actor_token"  # noqa: S105
     DEFINITION_CHANGED = "definition_changed"
     APPROVAL_REQUIRED = "approval_required"
     STALE_REVISION = "stale_revision"
     # On the way.
+    LOOKING_UP = "looking_up"
     ALLOWED = "allowed"
     AWAITING_APPROVAL = "awaiting_approval"
     NO_REVIEWERS = "no_reviewers"
