@@ -16,7 +16,7 @@ from intents.engine.definitions import ConnectionDefinition, Definition, Operati
 from intents.engine.reasons import Code, Denied, Reason
 
 from . import result_filter, results
-from .previews import AgentText, Preview, Sentence, Wording
+from .previews import AgentText, Preview, Request, Sentence, Wording
 from .protocol import Health, Job, Outcome, Refused, Succeeded, Target, Tool, Unreached
 
 
@@ -43,6 +43,12 @@ class Connector(ConnectionType, ABC):
 
     def preview(self, definition: Definition, arguments: dict[str, Any]) -> Preview | None:
         """What the action would do, for its card. The arguments of a denied action may be anything."""
+        return None
+
+    def request(
+        self, definition: Definition, arguments: dict[str, Any], *, key: str, base_revision: str | None
+    ) -> Request | None:
+        """Exactly what `run` sends, with credentials by name only. `resources` has taken the arguments."""
         return None
 
     def evidence(self, operation: OperationDefinition, *, action_id: str, key: str, receipt: str) -> Sentence:

@@ -63,6 +63,14 @@ Sentence = Sequence[str | Verbatim | AgentText]
 
 
 @dataclass(frozen=True)
+class Request:
+    """What goes to the target. All of the body is marked as written by the agent."""
+
+    lines: Sequence[Sentence]
+    body: bytes = b""
+
+
+@dataclass(frozen=True)
 class Wording:
     """A connector's own words in the sentences that reviewers read."""
 

@@ -6,17 +6,15 @@ from typing import Any
 
 from actions.connectors import network, result_filter
 from actions.connectors.base import Connector
-from actions.connectors.previews import Sentence, Verbatim
+from actions.connectors.previews import Request, Sentence, Verbatim
 from actions.connectors.protocol import Health, Job, Outcome
 from intents.connection_types import checking
 from intents.engine.conditions import reply_condition
 from intents.engine.definitions import ConnectionDefinition, Definition, OperationDefinition
 
-from . import exchange
+from . import exchange, placing, request, shown
 
-REQUEST = re.compile(r"(GET|POST|PUT|PATCH|DELETE) +(/[^\s#]*)", re.IGNORECASE)
-# Sayso sets these itself, and a credential does not belong in the database.
-RESERVED_HEADERS = {"authorization", "idempotency-key", "if-match", "host", "content-length"}
+REQUEST = re.compile(r"(GET|HEAD|POST|PUT|PATCH|DELETE) +(/[^\s#]*)", re.IGNORECASE)
 
 
 class HttpConnector(Connector):
@@ -35,10 +33,17 @@ class HttpConnector(Connector):
     def clean_operation(self, operation: OperationDefinition) -> OperationDefinition:
         with checking("request"):
             if not (match := REQUEST.fullmatch(operation.request.strip())):
-                raise ValueError("it must be GET, POST, PUT, PATCH or DELETE and a path, as in GET /a/{b}")
+                raise ValueError(
+                    "it must be GET, HEAD, POST, PUT, PATCH or DELETE and a path, as in GET /a/{b}"
+                )
             operation.check_placeholders(match[2])
+        operation = replace(operation, request=f"{match[1].upper()} {match[2]}")
         with checking("headers"):
             _check_headers(operation.headers)
+            if operation.encoding == "multipart" and "content-type" in map(str.lower, operation.headers):
+                raise ValueError("Sayso sets the Content-Type of a multipart body itself")
+        with checking("send"):
+            placing.check(operation)
         with checking("succeeded_when"):
             if operation.succeeded_when:
                 reply_condition(operation.succeeded_when)
@@ -51,14 +56,21 @@ class HttpConnector(Connector):
             for path in (path for paths in operation.result.values() for path in paths):
                 if path.partition(".")[0] not in ("body", "headers"):
                     raise ValueError(f"an http result has its content under body, so write body.{path}")
-        return replace(operation, request=f"{match[1].upper()} {match[2]}")
+        return operation
 
     def resources(
         self, definition: Definition, arguments: dict[str, Any], claimed: str | None
     ) -> tuple[str, ...]:
         found = super().resources(definition, arguments, claimed)
-        exchange.path_of(definition.operation, arguments)  # denies arguments that cannot go in the path
+        if definition.connection:  # building the request denies the arguments that cannot be sent
+            request.build(definition.operation, arguments, shown.destination_of(definition.connection))
         return found
+
+    def request(
+        self, definition: Definition, arguments: dict[str, Any], *, key: str, base_revision: str | None
+    ) -> Request | None:
+        operation, connection = definition.operation, definition.connection
+        return shown.request_of(operation, connection, arguments, key, base_revision) if connection else None
 
     def evidence(self, operation: OperationDefinition, *, action_id: str, key: str, receipt: str) -> Sentence:
         return Verbatim(operation.request, template=True), " with the Idempotency-Key ", Verbatim(key)
@@ -81,9 +93,9 @@ def _check_headers(headers: object) -> None:
     if not isinstance(headers, dict):
         raise ValueError("it must map header names to values")
     for name, value in headers.items():
-        if name.lower() in RESERVED_HEADERS:
+        if name.lower() in placing.RESERVED_HEADERS:
             raise ValueError(f"Sayso sets {name} itself")
-        if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+        if not placing.HEADER_NAME.fullmatch(name):
             raise ValueError(f"{name!r} is not a header name")
         if not isinstance(value, str) or not re.fullmatch(r"[!-~]([ -~]*[!-~])?", value):
             raise ValueError(f"the value of {name} must be one line of ASCII text (put a number in quotes)")

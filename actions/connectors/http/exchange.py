@@ -4,21 +4,18 @@ import asyncio
 import threading
 import weakref
 from contextlib import aclosing, suppress
-from functools import partial
 from typing import Any
-from urllib.parse import quote
 
 import httpx
 
 from actions.connectors.network import tls
 from actions.connectors.protocol import Failed, Job, Outcome, Refused, Succeeded, Uncertain, Unreached
 from actions.connectors.redaction import redact_start
-from audit.canonical import canonical
 from intents import strict_json
-from intents.engine import resources
 from intents.engine.conditions import ConditionError, reply_condition
-from intents.engine.definitions import OperationDefinition
 from intents.engine.reasons import Code, Denied, Reason
+
+from .request import Destination, build
 
 MAX_READ_BYTES = 3 * 2**20  # above the gateway's limit, so that it sees and marks the cut
 # `succeeded_when` needs the whole body. Parsing it and copying it into CEL hold up every other thread.
@@ -30,19 +27,12 @@ NOT_CARRIED_OUT = {307, 308, *range(400, 499)} - {408}
 _per_thread = threading.local()
 
 
-def path_of(operation: OperationDefinition, arguments: dict[str, Any]) -> str:
-    """Raises Denied, so it also serves as a check at submission."""
-    template = operation.request.partition(" ")[2]
-    for name, _ in resources.PLACEHOLDER.findall(template):
-        if isinstance(arguments.get(name), list):
-            raise Denied(Code.INVALID_ARGUMENTS, f"The argument {name} goes in a URL. Give one value.")
-    return resources.fill(template, arguments, partial(quote, safe="/"))[0]
-
-
 def attempt(job: Job) -> Outcome:
     try:
         request = _request(job)
-    except (httpx.InvalidURL, UnicodeError) as error:
+    except Denied as denial:
+        return Refused(Reason(Code.TARGET_REFUSED, denial.reason.message))
+    except UnicodeError as error:
         return Refused(Reason(Code.TARGET_REFUSED, f"The request could not be made: {type(error).__name__}."))
     if job.operation.writes and not job.record_receipt("sent"):
         return Unreached("This attempt lost its lease, so it sent nothing.")
@@ -57,32 +47,8 @@ def attempt(job: Job) -> Outcome:
 
 
 def _request(job: Job) -> httpx.Request:
-    method = job.operation.request.partition(" ")[0]
-    url = httpx.URL(job.target.url.rstrip("/") + path_of(job.operation, job.arguments))
-    headers = httpx.Headers({"User-Agent": "sayso", "Idempotency-Key": job.key})
-    body: dict[str, Any] = {}
-    if method == "GET":
-        # The operation's own query comes last in the merge, so that no argument can replace it.
-        url = url.copy_with(params=httpx.QueryParams(_flat(job.arguments)).merge(url.params))
-    elif job.operation.encoding == "form":
-        body = {"data": _flat(job.arguments)}
-    else:
-        body = {"content": canonical(job.arguments)}
-        headers["Content-Type"] = "application/json"
-    headers.update(job.operation.headers)
-    if job.base_revision:
-        headers["If-Match"] = job.base_revision
-    if job.target.credential:
-        headers["Authorization"] = job.target.credential
-    return httpx.Request(method, url, headers=headers, **body)
-
-
-def _flat(arguments: dict[str, Any]) -> dict[str, list[str]]:
-    """For a query or a form: a list repeats its key, and whatever is not a string goes as JSON."""
-    lists = {name: value if isinstance(value, list) else [value] for name, value in arguments.items()}
-    return {
-        name: [v if isinstance(v, str) else canonical(v) for v in values] for name, values in lists.items()
-    }
+    destination = Destination(job.target.url, job.target.headers, job.target.credential)
+    return build(job.operation, job.arguments, destination, job.key, job.base_revision)
 
 
 class _Sender:
