@@ -15,7 +15,7 @@ from .engine.globs import Globs
 from .engine.mistakes import NEARLY_THE_SAME, did_you_mean, near_name
 from .engine.policy import EVERY, TAG, Review, Rule, Verdict
 from .engine.policy import Policy as Rules
-from .models import AgentToken, Operation, Permission, Policy
+from .models import Adjustment, AgentToken, Operation, Permission, Policy
 from .models.fields import Named
 from .models.operations import defined_operations
 
@@ -58,6 +58,8 @@ def concerns() -> Iterator[Concern]:
     for permission in Permission.objects.all():
         for fault in _undefined(permission.operations, known):
             yield Concern(f"The permission {permission} {fault}.", permission)
+    for adjustment in Adjustment.objects.waiting():
+        yield Concern(f"The adjustment {adjustment} waits for an operation of that name to be imported.")
     yield from _misspelt_tags(policies.values())
     read = vocabulary.read_by(Needs.of(rules.needs() for rules in policies.values()))
     for kind, name in sorted(vocabulary.declared() - read):

@@ -29,6 +29,13 @@ def declared(without: Collection[Named] = ()) -> set[Word]:
         for model in (apps.get_model("intents", name) for name in models):
             rows = model.objects.exclude(pk__in=[row.pk for row in without if isinstance(row, model)])
             words |= {(kind, name) for value in rows.values_list(field, flat=True) for name in _names(value)}
+    # A file may be applied before the import that it adjusts. Until then, there is no operation to run.
+    for changes in (
+        apps.get_model("intents", "Adjustment").objects.waiting().values_list("changes", flat=True)
+    ):
+        for kind, (models, field) in DECLARED_BY.items():
+            if "Operation" in models and isinstance(changes.get(field), str | list | dict):
+                words |= {(kind, name) for name in _names(changes[field]) if isinstance(name, str)}
     return words
 
 

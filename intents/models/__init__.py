@@ -1,3 +1,4 @@
+from .adjustments import Adjustment
 from .agents import Agent, AgentToken, Halt, Permission
 from .connections import Connection
 from .lists import ListVersion, NamedList
@@ -6,6 +7,7 @@ from .policies import Policy, PolicyVersion
 from .sessions import Session
 
 __all__ = [
+    "Adjustment",
     "Agent",
     "AgentToken",
     "Connection",

@@ -1,32 +1,30 @@
 """Makes the database agree with a set of entries, in one transaction."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from functools import partial
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group, User
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import transaction
-from django.db.models import ProtectedError
+from django.db.models import ProtectedError, Q
 
 from actions.analysis import upkeep
 from audit.acting import acting
 from intents import entries as rows
 from intents import vocabulary
 from intents.engine.mistakes import joined_names, name_mistake
-from intents.models import Agent, Connection, Permission, Policy
+from intents.models import Adjustment, Agent, Connection, Operation, Permission, Policy
 from intents.models.fields import Named, blame
 from sayso.accounts import memberships
 
-from . import expectations, values
+from . import adjustments, expectations, values
 from .export import user_entry
 from .files import MODELS, SECTIONS, ConfigEntry, ConfigError
+from .importing import starter_intent_name
+from .report import Report
 
-
-@dataclass
-class Report:
-    changes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    passed: int = 0  # tests
+Saver = Callable[[ConfigEntry, str, Report], None]
 
 
 @transaction.atomic
@@ -36,13 +34,17 @@ def apply(entries: list[ConfigEntry], who: str, check: bool = False, prune: bool
     if prune and not entries:
         raise ConfigError("The files name nothing, so --prune would delete everything.")
     report = Report(passed=len(tests))
+    in_full = _names(entries, "operations")
+    savers: dict[str, Saver] = {"users": _save_user, "adjustments": partial(_save_adjustment, in_full)}
+    if prune:
+        _prune_adjustments(entries, who, report)
     for section in SECTIONS:
         # A section's faults are reported together. Later sections would only echo them.
         faults = [
             fault
             for entry in entries
             if entry.section == section
-            for fault in _apply_entry(entry, who, report)
+            for fault in _apply_entry(savers.get(section, _save_row), entry, who, report)
         ]
         if faults:
             raise ConfigError("\n".join(faults))
@@ -55,10 +57,14 @@ def apply(entries: list[ConfigEntry], who: str, check: bool = False, prune: bool
     return report
 
 
-def _apply_entry(entry: ConfigEntry, who: str, report: Report) -> list[str]:
+def _names(entries: list[ConfigEntry], section: str) -> set[str]:
+    return {entry.name for entry in entries if entry.section == section}
+
+
+def _apply_entry(save: Saver, entry: ConfigEntry, who: str, report: Report) -> list[str]:
     try:
         with acting(who):
-            (_save_user if entry.section == "users" else _save_row)(entry, who, report)
+            save(entry, who, report)
     except ValidationError as error:
         faults = error.message_dict.items()
         return [
@@ -89,6 +95,13 @@ def _save_row(entry: ConfigEntry, who: str, report: Report) -> None:
         setattr(row, name, value)
     if isinstance(row, Connection):
         row.resolve_paths(entry.file.parent)
+    if isinstance(row, Operation):
+        adjustments.adjust(row)
+        if before and "imported" in before and not row.connection:
+            report.warnings.append(
+                f"{entry}: this replaces an imported operation by one that the caller runs. "
+                "To change only some of its keys, put them under `adjustments`"
+            )
     row.clean_fields(exclude=[column.name for column in model._meta.fields if column.name not in fields])
     row.clean()
     if isinstance(row, Agent):
@@ -102,6 +115,29 @@ def _save_row(entry: ConfigEntry, who: str, report: Report) -> None:
     if rows.entry_of(row) != before:
         rows.saved(row, who)
         report.changes.append(_change("updated" if before else "created", row))
+
+
+def _save_adjustment(in_full: set[str], entry: ConfigEntry, who: str, report: Report) -> None:
+    """`in_full` names the operations that the files define, which are adjusted as they are saved."""
+    if verb := adjustments.store(entry.data, who):
+        report.changes.append(f"{verb} adjustment {entry.name}")
+    if entry.name in in_full:
+        return
+    if row := Operation.objects.filter(name=entry.name).first():
+        before = rows.entry_of(row)
+        adjustments.undo(row, Adjustment.objects.get(name=entry.name))
+        adjustments.adjust(row)
+        _save_operation(row, before, who, report)
+    elif verb:
+        adjustments.check_can_wait(entry.name)
+
+
+def _save_operation(row: Operation, before: dict[str, object], who: str, report: Report) -> None:
+    row.full_clean()
+    if rows.entry_of(row) != before:
+        row.save()
+        rows.saved(row, who)
+        report.changes.append(_change("updated", row))
 
 
 def _save_user(entry: ConfigEntry, who: str, report: Report) -> None:
@@ -146,11 +182,49 @@ def _group(name: str, wanted_by: ConfigEntry | None = None, report: Report | Non
     return group
 
 
+def _prune_adjustments(entries: list[ConfigEntry], who: str, report: Report) -> None:
+    in_full = _names(entries, "operations")
+    for adjustment in Adjustment.objects.exclude(name__in=_names(entries, "adjustments")):
+        adjustments.delete(adjustment, who)
+        report.changes.append(f"deleted adjustment {adjustment}")
+        for row in Operation.objects.filter(name=adjustment.name) if adjustment.name not in in_full else ():
+            before = rows.entry_of(row)
+            adjustments.undo(row, adjustment)
+            try:
+                _save_operation(row, before, who, report)
+            except ValidationError as error:
+                cause = " ".join(error.messages)
+                raise ConfigError(
+                    f"adjustments: {row} is not valid without its adjustment: {cause}"
+                ) from None
+
+
+def _kept_by_prune(entries: list[ConfigEntry], report: Report) -> dict[str, set[str]]:
+    """What the files name, and what was imported from their connections.
+
+    Files that define some of a connection's imported operations in full are taken to list all of them.
+    """
+    kept = {section: _names(entries, section) for section in MODELS}
+    adjusted = _names(entries, "adjustments")
+    for connection in sorted(kept["connections"]):
+        operations = Operation.objects.filter(connection__name=connection).exclude(imported="")
+        imported = set(operations.values_list("name", flat=True))
+        if imported & kept["operations"]:
+            kept["operations"] |= imported & adjusted
+        elif imported:
+            kept["operations"] |= imported
+            report.warnings.append(f"--prune keeps the operations that were imported from {connection}.")
+        starter = starter_intent_name(connection)
+        agents = Agent.objects.filter(Q(intent__name=starter) | Q(intents__name=starter))
+        if imported and agents.filter(name__in=kept["agents"]).exists():
+            kept["policies"].add(starter)
+    return kept
+
+
 def _prune(entries: list[ConfigEntry], who: str, report: Report) -> None:
+    kept = _kept_by_prune(entries, report)
     for section, model in reversed(MODELS.items()):
-        for row in model._default_manager.exclude(
-            name__in=[each.name for each in entries if each.section == section]
-        ):
+        for row in model._default_manager.exclude(name__in=kept[section]):
             report.changes.append(_change("deleted", row))
             try:
                 rows.delete(row, who)

@@ -25,7 +25,8 @@ MODELS: dict[str, type[Named]] = {
     "agents": Agent,
     "notifiers": Notifier,
 }
-SECTIONS = ("users", *MODELS, "tests")
+# An operation is saved with its adjustment, so that comes first.
+SECTIONS = tuple(dict.fromkeys(("users", "connections", "adjustments", *MODELS, "tests")))
 
 
 class ConfigError(Exception):

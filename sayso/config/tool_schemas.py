@@ -1,4 +1,4 @@
-"""Makes what an upstream MCP server says about a tool fit to store, to enforce and to show a model."""
+"""Makes what an MCP server or an OpenAPI document says fit to store, to enforce and to show a model."""
 
 import json
 import re
@@ -14,6 +14,7 @@ from referencing.jsonschema import DRAFT202012
 from intents import strict_json
 from intents.engine import schemas
 from intents.engine.drafts import as_2020_12
+from intents.engine.reasons import quoted
 from intents.engine.subschemas import BY_NAME, Schema, rewritten, subschemas
 
 MAX_SCHEMA_BYTES = 100_000
@@ -29,6 +30,8 @@ DATA = {"const", "default", "enum", "examples"}
 
 def visible(text: str) -> str:
     """Without the characters that a model reads and a person does not see."""
+    if text.isprintable():
+        return text[:MAX_TEXT].strip()
     kept = (each for each in text[:MAX_TEXT] if each in "\n\t" or unicodedata.category(each)[0] != "C")
     return "".join(kept).strip()
 
@@ -47,6 +50,10 @@ def enforceable(schema: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     schemas.check(arguments)
     _check_references(arguments)
     return draft | arguments if was_standard else arguments, dropped
+
+
+def not_checked(name: str, patterns: list[str]) -> list[str]:
+    return [f"{quoted(name)}: Sayso will not check {quoted(each)}: it is not RE2." for each in patterns]
 
 
 def _repair(every: list[Schema]) -> None:
@@ -102,7 +109,8 @@ def _check_references(schema: dict[str, Any]) -> None:
         left += [(child, within) for child in children if isinstance(child, dict | list)]
         if isinstance(node, dict) and isinstance(target := node.get("$ref"), str) and target not in within:
             try:
-                targets[target] = resolver.lookup(target).contents
+                if target not in targets:
+                    targets[target] = resolver.lookup(target).contents
             except (Unresolvable, TypeError, ValueError):  # the last two: a pointer into a number or a text
                 raise ValueError(f"the $ref {target} leads nowhere") from None
             left.append((targets[target], within | {target}))

@@ -7,6 +7,7 @@ from django.db import DatabaseError
 
 from actions.worker import outages
 from audit import acting, chain
+from sayso.config.report import Report
 
 from . import schema
 
@@ -31,6 +32,15 @@ class DatabaseCommand(BaseCommand):
         with suppress(DatabaseError):  # the command's work is done, and a sweeper will seal it later
             chain.seal()
         return output
+
+    def write_report(self, report: Report, check: bool) -> None:
+        for warning in report.warnings:
+            self.stderr.write(f"warning: {warning}", self.style.WARNING)
+        self.stdout.write("\n".join(report.changes) or "Nothing to change.")
+        if report.passed:
+            self.stdout.write(f"{report.passed} test{'s' * (report.passed > 1)} passed.")
+        if check and report.changes:
+            self.stdout.write("This was a check: none of it was saved.")
 
     @property
     def who(self) -> str:

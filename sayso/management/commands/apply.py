@@ -24,10 +24,4 @@ class Command(DatabaseCommand):
             report = apply(read(files), self.who, check=check, prune=prune)
         except ConfigError as error:
             raise CommandError(f"Nothing was changed.\n{error}") from None
-        for warning in report.warnings:
-            self.stderr.write(f"warning: {warning}", self.style.WARNING)
-        self.stdout.write("\n".join(report.changes) or "Nothing to change.")
-        if report.passed:
-            self.stdout.write(f"{report.passed} test{'s' * (report.passed > 1)} passed.")
-        if check and report.changes:
-            self.stdout.write("This was a check: none of it was saved.")
+        self.write_report(report, check)

@@ -37,8 +37,4 @@ class Command(DatabaseCommand):
                 output = visible(redact(stderr.read())[-2000:])
                 raise CommandError(f"{tools.message}\n{output}".strip())
         report = import_tools(connection, tools, self.who, check)
-        for warning in report.warnings:
-            self.stderr.write(f"warning: {warning}", self.style.WARNING)
-        self.stdout.write("\n".join(report.changes) or "Nothing to change.")
-        if check and report.changes:
-            self.stdout.write("This was a check: none of it was saved.")
+        self.write_report(report, check)

@@ -1,0 +1,27 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("intents", "0005_request_and_result_keys"),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="Adjustment",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=128, unique=True)),
+                ("changes", models.JSONField(default=dict)),
+                ("replaced", models.JSONField(default=dict)),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+    ]

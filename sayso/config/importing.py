@@ -1,0 +1,176 @@
+"""Saves what an MCP server or an OpenAPI document offers as operations. Neither can widen what may run."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from actions.connectors.tools import fingerprint, order_free_fingerprint
+from intents import entries
+from intents.engine.mistakes import did_you_mean
+from intents.engine.policy import NAME, TAG
+from intents.engine.reasons import quoted
+from intents.models import Adjustment, Connection, Operation, Policy
+from intents.models.fields import Named
+from intents.tool_names import tool_name
+
+from . import adjustments
+from .report import Report
+from .tool_schemas import visible
+
+Values = dict[str, Any]  # keyed as an operation is in a file
+
+
+class Offer(ABC):
+    """One operation, as its source describes it today. Any method may raise ValueError, to skip it."""
+
+    matched_by: ClassVar[str]  # the field of an operation that holds `key`
+
+    key: str
+    label: str  # for messages
+    problem: str = ""  # why it cannot be imported
+    warnings: list[str]  # about what `inputs` had to leave out
+
+    @abstractmethod
+    def first_values(self) -> Values:
+        """What only a new operation takes from the source. `tags` has those of a first import."""
+
+    @abstractmethod
+    def inputs(self) -> Values:
+        """`arguments`, and any keys that say how they are sent. These follow the source until edited."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Of what the source says. It has no dot."""
+
+    @abstractmethod
+    def is_as_imported(self, row: Operation) -> bool: ...
+
+    def check_can_follow(self, row: Operation, edited: bool) -> None:  # noqa: B027
+        """Raises ValueError if following the source would make `row` another operation."""
+
+
+def operation_name(connection: Connection, short: str) -> str:
+    name = adjustments.prefix_of(connection) + short
+    return name if NAME.fullmatch(name) else tool_name(name)
+
+
+def starter_intent_name(connection: str) -> str:
+    return f"{connection}-tools"
+
+
+@transaction.atomic
+def import_offers(connection: Connection, offers: Sequence[Offer], who: str, check: bool) -> Report:
+    report = Report()
+    Connection.objects.select_for_update(no_key=True).get(pk=connection.pk)  # two imports take turns
+    known = list(Operation.objects.filter(connection=connection).select_for_update())
+    first = not any(row.imported or row.tool for row in known)
+    offered = Counter(offer.key for offer in offers)
+    for offer in offers:
+        try:
+            if offer.problem:
+                raise ValueError(offer.problem)
+            if offered[offer.key] > 1:
+                raise ValueError("it is listed more than once")
+            rows = [row for row in known if getattr(row, offer.matched_by) == offer.key]
+            for row in rows:
+                _refresh(row, offer, who, report)
+            if not rows:
+                _create(connection, offer, first, who, report)
+        except (ValueError, ValidationError) as error:
+            cause = " ".join(error.messages) if isinstance(error, ValidationError) else str(error)
+            report.warnings.append(f"Skipped {offer.label}: {' '.join(visible(cause).split())[:400]}")
+    if report.changes and first:
+        _starter_intent(connection, who, report)
+    for waiting in Adjustment.objects.waiting().filter(name__startswith=adjustments.prefix_of(connection)):
+        hint = did_you_mean(waiting.name, connection.operation_set.values_list("name", flat=True))
+        report.warnings.append(f"The adjustment {waiting} adjusts nothing: there is no such operation{hint}.")
+    transaction.set_rollback(check)
+    return report
+
+
+def _create(connection: Connection, offer: Offer, first: bool, who: str, report: Report) -> None:
+    values = offer.first_values()
+    if Operation.objects.filter(name=values["name"]).exists():
+        raise ValueError(f"there is already an operation named {values['name']}")
+    inputs = offer.inputs()
+    row = Operation(
+        connection=connection, imported=f"{offer.fingerprint()}.{_fingerprint(inputs)}", **values, **inputs
+    )
+    if not first:
+        row.tags = []  # or it would walk into every intent and permission that names a tag
+    adjusted = adjustments.adjust(row)
+    try:
+        _save(row, who)
+    except ValidationError as error:
+        raise ValidationError(["with its adjustment,"] * adjusted + error.messages) from None
+    report.warnings += offer.warnings
+    report.changes.append(f"created operation {row} ({', '.join(row.tags) or 'no tags'})")
+    if not first and not row.tags:
+        report.warnings.append(f"{row} is new. No rule on a tag covers it until you give it that tag.")
+
+
+def _refresh(row: Operation, offer: Offer, who: str, report: Report) -> None:
+    """Only the inputs follow the source, and only where nobody has edited them."""
+    after, written = offer.inputs(), row.imported.partition(".")[2]
+    before = {key: getattr(row, key) for key in after}
+    touched, same = _fingerprint(before) != written, _order_free(before) == _order_free(after)
+    # Even from the same schema, an earlier release may have made arguments that refuse valid calls.
+    if offer.is_as_imported(row) and (touched or same):
+        return
+    edited = bool(row.arguments) and touched and not same
+    offer.check_can_follow(row, edited)
+    if not edited:
+        written = _fingerprint(after)
+        for key, value in after.items():
+            setattr(row, key, value)
+    row.imported = f"{offer.fingerprint()}.{written}"
+    _save(row, who)
+    report.warnings += offer.warnings
+    report.changes.append(f"updated operation {row} ({_difference(before['arguments'], after['arguments'])})")
+    if edited:
+        report.warnings.append(
+            f"The arguments of {row} were edited, and are kept. Check that they still fit."
+        )
+
+
+def _fingerprint(inputs: Values) -> str:
+    return fingerprint(inputs if len(inputs) > 1 else inputs["arguments"])  # the latter as release 1 did
+
+
+def _order_free(inputs: Values) -> Values:
+    return {**inputs, "arguments": order_free_fingerprint(inputs["arguments"])}
+
+
+def _difference(before: dict[str, Any], after: dict[str, Any]) -> str:
+    old, new = before.get("properties", {}), after.get("properties", {})
+    words = [
+        f"{'new' if name not in old else 'changed' if name in new else 'dropped'} argument {quoted(name)}"
+        for name in sorted({*old, *new})
+        if old.get(name) != new.get(name)
+    ]
+    return ", ".join(words) or "its schema has changed"
+
+
+def _starter_intent(connection: Connection, who: str, report: Report) -> None:
+    name = starter_intent_name(connection.name)
+    if Policy.objects.filter(name=name).exists() or not NAME.fullmatch(name):
+        return
+    tags = {tag for each in connection.operation_set.values_list("tags", flat=True) for tag in each}
+    intent = Policy(
+        name=name,
+        type=Policy.Type.INTENT,
+        description=f"Use the tools of {connection}",
+        verdicts={TAG + tag: "ASK" for tag in sorted(tags) if tag.startswith(f"{connection}.")},
+    )
+    _save(intent, who)
+    report.changes.append(f"created intent {intent}, which asks about every call")
+
+
+def _save(row: Named, who: str) -> None:
+    row.full_clean(exclude=["current", "connection"], validate_unique=False)
+    row.save()
+    entries.saved(row, who)
