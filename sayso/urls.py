@@ -6,6 +6,7 @@ from actions.api.mcp.views import Endpoint
 from actions.api.problems import no_route, server_error
 from actions.api.schema import schema
 from sayso.accounts.views import to_sign_in
+from sayso.config.openapi.upload import upload
 
 handler500 = server_error
 
@@ -18,5 +19,6 @@ urlpatterns = [
     re_path("^api/", no_route),
     path("accounts/", include("sayso.accounts.urls")),
     path("admin/login/", to_sign_in),  # the admin's own form knows neither throttling nor TOTP
+    path("admin/intents/connection/<int:pk>/import/", admin.site.admin_view(upload), name="import-openapi"),
     path("admin/", admin.site.urls),
 ]

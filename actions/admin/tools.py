@@ -6,6 +6,7 @@ from django.contrib import admin
 from django.db.models import Q
 from django.http import HttpRequest
 
+from actions.connectors.tools import takes_documents
 from actions.models import Action
 from actions.review.obstacles import still_as_defined
 from actions.states import UNSTARTED, State
@@ -49,6 +50,11 @@ class DefinitionAdmin(ConfigAdmin):
 @admin.register(Connection)
 class ConnectionAdmin(DefinitionAdmin):
     list_display = ["name", "type", "url", "credential"]
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
+        row = kwargs.get("obj")
+        context["takes_documents"] = bool(row and takes_documents(row.type))
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Connection | None = None) -> tuple[str, ...]:
         return Connection.FILE_ONLY if obj and obj.command else ()

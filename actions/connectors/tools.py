@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from audit.canonical import digest
+from intents import connection_types
 from intents.engine.definitions import OperationDefinition
 from intents.engine.subschemas import Schema, child_of, containers, members, subschemas
 
@@ -26,6 +27,12 @@ class Tool:
     problem: str = ""  # why it cannot be imported
     # The schema before credentials were redacted, which is only to be compared. No other field holds one.
     sent_schema: dict[str, Any] = field(default_factory=dict, repr=False)
+
+
+def takes_documents(connection_type: str) -> bool:
+    """Whether the operations of an OpenAPI document can be expressed for it."""
+    connector = connection_types.installed().get(connection_type)
+    return connector is not None and {"request", "send"} <= set(connector.operation_keys)
 
 
 def fingerprint(schema: Schema) -> str:

@@ -13,7 +13,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from .drafts import as_2020_12
-from .subschemas import branches, members
+from .subschemas import BY_NAME, ONE_OR_A_LIST, branches, members, subschemas
 from .validation_work import CHARACTERS_PER_STEP, TooLarge, bounded, one_validation, shortened, spend
 
 RE2 = re2.Options()
@@ -33,7 +33,8 @@ def check(schema: Any) -> None:
     if not isinstance(schema, dict) or schema.get("type", "object") != "object":
         raise ValueError("it must be a JSON Schema with `type: object`")
     try:
-        _draft(schema).check_schema(schema, format_checker=PATTERNS)
+        if _draft(schema) is not Draft202012Validator or not _is_valid_part_by_part(schema):
+            _draft(schema).check_schema(schema, format_checker=PATTERNS)
         if _needs_a_newer_draft(schema):
             Draft202012Validator.check_schema(as_2020_12(schema), format_checker=PATTERNS)
     except SchemaError as error:
@@ -48,6 +49,39 @@ def check(schema: Any) -> None:
         raise ValueError("$schema belongs only at the top")
     if {"patternProperties", "unevaluatedProperties"} <= {key for part in every for key in part}:
         raise ValueError("with patternProperties, set additionalProperties and not unevaluatedProperties")
+
+
+def _is_valid_part_by_part(schema: dict[str, Any]) -> bool:
+    """The check of the whole is slow, and an API's thousands of parts have few distinct forms."""
+
+    def stub(child: Any) -> Any:
+        return True if isinstance(child, dict) else child
+
+    for part in subschemas(schema, follow_references=False):
+        form = dict(part)
+        for key, value in part.items():
+            if key in ("description", "title") and isinstance(value, str):
+                del form[key]
+            elif key in BY_NAME and isinstance(value, dict):
+                named = key == "patternProperties"  # no other keyword has a rule for its names
+                form[key] = {
+                    name: stub(each) for name, each in value.items() if named or stub(each) is not True
+                }
+            elif key in ONE_OR_A_LIST:
+                form[key] = list(map(stub, value)) if isinstance(value, list) else stub(value)
+        if not all(_is_valid_keyword(json.dumps({key: value})) for key, value in form.items()):
+            return False
+    return True
+
+
+@lru_cache(maxsize=4096)
+def _is_valid_keyword(text: str) -> bool:
+    """In draft 2020-12, whether a keyword's value is valid depends on no other keyword."""
+    try:
+        Draft202012Validator.check_schema(json.loads(text), format_checker=PATTERNS)
+    except SchemaError:
+        return False
+    return True
 
 
 def forgotten_properties(schema: dict[str, Any]) -> str:

@@ -96,12 +96,7 @@ def _save_row(entry: ConfigEntry, who: str, report: Report) -> None:
     if isinstance(row, Connection):
         row.resolve_paths(entry.file.parent)
     if isinstance(row, Operation):
-        adjustments.adjust(row)
-        if before and "imported" in before and not row.connection:
-            report.warnings.append(
-                f"{entry}: this replaces an imported operation by one that the caller runs. "
-                "To change only some of its keys, put them under `adjustments`"
-            )
+        _adjust_full_entry(row, before or {}, entry, report)
     row.clean_fields(exclude=[column.name for column in model._meta.fields if column.name not in fields])
     row.clean()
     if isinstance(row, Agent):
@@ -115,6 +110,15 @@ def _save_row(entry: ConfigEntry, who: str, report: Report) -> None:
     if rows.entry_of(row) != before:
         rows.saved(row, who)
         report.changes.append(_change("updated" if before else "created", row))
+
+
+def _adjust_full_entry(row: Operation, before: dict[str, object], entry: ConfigEntry, report: Report) -> None:
+    adjustments.adjust(row)
+    if "imported" in before and not row.connection:
+        report.warnings.append(
+            f"{entry}: this replaces an imported operation by one that the caller runs. "
+            "To change only some of its keys, put them under `adjustments`"
+        )
 
 
 def _save_adjustment(in_full: set[str], entry: ConfigEntry, who: str, report: Report) -> None:

@@ -80,6 +80,8 @@ def import_offers(connection: Connection, offers: Sequence[Offer], who: str, che
                 _refresh(row, offer, who, report)
             if not rows:
                 _create(connection, offer, first, who, report)
+        except RecursionError:
+            report.warnings.append(f"Skipped {offer.label}: it is nested too deeply")
         except (ValueError, ValidationError) as error:
             cause = " ".join(error.messages) if isinstance(error, ValidationError) else str(error)
             report.warnings.append(f"Skipped {offer.label}: {' '.join(visible(cause).split())[:400]}")
