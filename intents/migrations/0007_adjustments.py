@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("intents", "0005_request_and_result_keys"),
+        ("intents", "0006_oauth_and_per_actor"),
     ]
 
     operations = [
