@@ -39,3 +39,27 @@ def approve_unqueued(gateway):
     action_changed.disconnect(queue_if_ready)
     yield approve
     action_changed.connect(queue_if_ready)
+
+
+@pytest.fixture
+def call(gateway, shop):
+    """Defines an allowed operation on the shop, and runs it."""
+
+    def call(arguments=None, connection=None, baseRevision=None, **operation):
+        defaults = {
+            "request": "POST /things",
+            "connection": "shop",
+            "arguments": {"additionalProperties": True},
+        }
+        config = {
+            "operations": [{"name": "call", **defaults, **operation}],
+            "permissions": [{"name": "call", "user": "ana", "operations": ["call"]}],
+            "policies": [{"name": "pricing", "type": "intent", "verdicts": {"call": "ALLOW"}}],
+            "connections": [{"name": "shop", "type": "http", "url": shop.url, **connection}]
+            if connection
+            else [],
+        }
+        gateway.apply(json.dumps(config))
+        return gateway.session().run("call", arguments or {}, baseRevision=baseRevision)
+
+    return call

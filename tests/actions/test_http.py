@@ -9,30 +9,6 @@ from tests.harness.target import DROP
 SECRET = os.environ["SAYSO_CREDENTIAL_SHOP"]
 
 
-@pytest.fixture
-def call(gateway, shop):
-    """Defines an allowed operation on the shop, and runs it."""
-
-    def call(arguments=None, connection=None, baseRevision=None, **operation):
-        defaults = {
-            "request": "POST /things",
-            "connection": "shop",
-            "arguments": {"additionalProperties": True},
-        }
-        config = {
-            "operations": [{"name": "call", **defaults, **operation}],
-            "permissions": [{"name": "call", "user": "ana", "operations": ["call"]}],
-            "policies": [{"name": "pricing", "type": "intent", "verdicts": {"call": "ALLOW"}}],
-            "connections": [{"name": "shop", "type": "http", "url": shop.url, **connection}]
-            if connection
-            else [],
-        }
-        gateway.apply(json.dumps(config))
-        return gateway.session().run("call", arguments or {}, baseRevision=baseRevision)
-
-    return call
-
-
 def test_a_write_is_sent_with_its_headers_and_gives_the_real_result(call, shop):
     shop.replies.append((201, {"id": 7}, {"ETag": '"v2"'}))
     action = call({"n": 1}, headers={"X-Team": "ops"}, revisioned=True, baseRevision='"v1"')
@@ -144,6 +120,19 @@ def test_a_missing_credential_is_named_and_nothing_is_sent(call, shop):
     action = call(connection={"credential": "SAYSO_CREDENTIAL_ABSENT"})
     assert (action["state"], shop.received) == ("failed", [])
     assert "SAYSO_CREDENTIAL_ABSENT" in action["reason"]["message"]
+
+
+def test_the_connections_and_the_operations_headers_are_filled_in(call, shop):
+    shared = {"X-Api-Key": "SAYSO_CREDENTIAL_SHOP", "X-Team": "all"}
+    call(connection={"headers": shared}, headers={"X-Team": "ops", "X-Other": "SAYSO_CREDENTIAL_SHOP"})
+    sent = shop.received[0].headers
+    assert [sent.get_all(name) for name in ("X-Api-Key", "X-Team", "X-Other")] == [
+        [SECRET],
+        ["ops"],
+        [SECRET],
+    ]
+    action = call(headers={"X-Other": "SAYSO_CREDENTIAL_ABSENT"})
+    assert (action["state"], action["counted"], len(shop.received)) == ("failed", False, 1)
 
 
 def test_an_echoed_credential_does_not_reach_the_agent(call, shop):

@@ -10,9 +10,9 @@ from actions.connectors.previews import Request, Sentence, Verbatim
 from actions.connectors.protocol import Health, Job, Outcome
 from intents.connection_types import checking
 from intents.engine.conditions import reply_condition
-from intents.engine.definitions import ConnectionDefinition, Definition, OperationDefinition
+from intents.engine.definitions import PER_ACTOR, ConnectionDefinition, Definition, OperationDefinition
 
-from . import exchange, placing, request, shown
+from . import exchange, placing, replies, request, shown
 
 REQUEST = re.compile(r"(GET|HEAD|POST|PUT|PATCH|DELETE) +(/[^\s#]*)", re.IGNORECASE)
 
@@ -54,8 +54,7 @@ class HttpConnector(Connector):
                         raise ValueError(f"an http result has its content under body, so write body.{path}")
         with checking("result"):
             for path in (path for paths in operation.result.values() for path in paths):
-                if path.partition(".")[0] not in ("body", "headers"):
-                    raise ValueError(f"an http result has its content under body, so write body.{path}")
+                _check_result_path(path)
         return operation
 
     def resources(
@@ -81,12 +80,24 @@ class HttpConnector(Connector):
     def filter_result(self, operation: OperationDefinition, result: Any) -> Any:
         frame = {key: value for key, value in result.items() if key not in ("body", "headers")}
         try:
-            return frame | dict(result_filter.applied(operation.result, result))
+            # A reply need not have any of the kept headers, so their absence is no misfit.
+            left = dict(result_filter.applied(operation.result, {"headers": {}, **result}))
         except result_filter.Misfit:
             return {**frame, "body": None, "withheld": result_filter.WITHHELD}
+        if not ("headers" in result and left.get("headers")):
+            left.pop("headers", None)
+        return frame | left
 
     def health(self, connection: ConnectionDefinition) -> Health:
         return network.health_of(connection.url)
+
+
+def _check_result_path(path: str) -> None:
+    start, _, rest = path.partition(".")
+    if start not in ("body", "headers"):
+        raise ValueError(f"an http result has its content under body, so write body.{path}")
+    if start == "headers" and rest not in ("", *replies.KEPT_HEADERS):
+        raise ValueError(f"the headers of a result are {', '.join(replies.KEPT_HEADERS)}, not {rest}")
 
 
 def _check_headers(headers: object) -> None:
@@ -97,5 +108,7 @@ def _check_headers(headers: object) -> None:
             raise ValueError(f"Sayso sets {name} itself")
         if not placing.HEADER_NAME.fullmatch(name):
             raise ValueError(f"{name!r} is not a header name")
+        if value == PER_ACTOR:
+            raise ValueError(f"only a connection's headers can be {PER_ACTOR}, so put {name} there")
         if not isinstance(value, str) or not re.fullmatch(r"[!-~]([ -~]*[!-~])?", value):
             raise ValueError(f"the value of {name} must be one line of ASCII text (put a number in quotes)")

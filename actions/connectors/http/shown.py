@@ -8,18 +8,22 @@ from typing import Any
 import httpx
 
 from actions.connectors.previews import AgentText, Request, Sentence, Verbatim
-from intents.engine.definitions import CREDENTIAL, ConnectionDefinition, OperationDefinition
+from intents.engine.definitions import CREDENTIAL, PER_ACTOR, ConnectionDefinition, OperationDefinition
 
 from . import placing, request
 
 HIDDEN = "(hidden)"
 # An admin may have written a key into the definition itself, and reviewers are not admins.
-SECRET_NAME = re.compile(r"key|token|secret|auth|pass|cookie|sig|credential|session|^code$", re.IGNORECASE)
+SECRET_NAME = re.compile(
+    r"key(?!word)|token|secret|auth(?!or)|authoriz|passw|cookie|signature|credential|session|^(code|sig|pass)$",
+    re.IGNORECASE,
+)
 CONSTANT_IN_QUERY = re.compile(r"(?<=[?&])([^=&?]+)=[^&{]+(?=&|$)")
 
 
 def destination_of(connection: ConnectionDefinition) -> request.Destination:
-    return request.Destination(connection.url, _without_secrets(connection.headers), connection.credential)
+    credential = "(a token from the connection's OAuth server)" if connection.oauth else connection.credential
+    return request.Destination(connection.url, _without_secrets(connection.headers), credential)
 
 
 def request_of(
@@ -56,7 +60,7 @@ def _without_secrets(headers: Mapping[str, str]) -> dict[str, str]:
 
 
 def _names_a_credential(value: str) -> bool:
-    return bool(CREDENTIAL.match(value)) or value == "per-actor"
+    return bool(CREDENTIAL.match(value)) or value == PER_ACTOR
 
 
 def _hidden_in_query(match: re.Match[str]) -> str:
