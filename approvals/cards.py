@@ -25,6 +25,7 @@ from intents.models import Session
 
 from . import rules, visibility
 from .display import previews, values
+from .display.request import exact_request
 from .display.text import LIGHT, NEVER_LIGHT, weight
 
 REFUSED = Q(~AMENDED, state__in=(State.DENIED, State.REJECTED))
@@ -116,14 +117,14 @@ class ActionCard:
             context["bulky"] = not whole and sum(map(weight, sent)) > LIGHT
             context["bulky_result"] = not whole and weight(action.result_text) > LIGHT
         if not context["bulky"]:
-            context |= self._request() | self._background()
+            context |= self._request(whole) | self._background()
             if action.state == State.VALIDATED:
                 context["rejections"] = self._rejections()
                 context["grantable"] = self.task == "decide" and not grants.obstacle(action, self.person)
                 context["proposed"] = grants.ceiling_for(action) and grants.proposed(action)
         return render_to_string("approvals/action_card.html", context)
 
-    def _request(self) -> dict[str, Any]:
+    def _request(self, whole: bool) -> dict[str, Any]:
         action = self.action
         if action.pruned_at:
             return {}
@@ -132,6 +133,7 @@ class ActionCard:
         return {
             "effect": values.sentence(action.definition.operation.side_effect, arguments),
             **previews.arguments_and_preview(action),
+            **exact_request(action, whole),
             "evidence": previews.evidence(action) if action.state == State.UNKNOWN else "",
             "resources": resources,
             "bulky_resources": weight(values.dump(resources)) > LIGHT,
