@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from audit import acting
 from audit.canonical import canonical, digest
 from audit.kinds import Kind
 from audit.record import record
@@ -43,8 +44,15 @@ def store(person: User, connection: Connection, token: str, login: str = "") -> 
 
 @transaction.atomic
 def remove(row: ActorToken, who: str) -> None:
-    if ActorToken.objects.filter(pk=row.pk).delete()[0]:
-        record(Kind.ACTOR_TOKEN_REMOVED, who, f"user:{row.person}", connection=row.connection.name)
+    with acting.acting(who):
+        if current := ActorToken.objects.select_for_update().filter(pk=row.pk).first():
+            current.delete()
+
+
+def record_removal(instance: ActorToken, **_: object) -> None:
+    """A receiver, since a token also goes with its person or its connection."""
+    subject = f"user:{instance.person}"
+    record(Kind.ACTOR_TOKEN_REMOVED, acting.who(), subject, connection=instance.connection.name)
 
 
 def opened(row: ActorToken, connection: ConnectionDefinition) -> PersonalToken | str:

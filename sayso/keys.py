@@ -1,5 +1,6 @@
 """Finds the keys for stored secrets. None of them is ever in the database."""
 
+import hmac
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,17 @@ def encryption_keys(secret_key: str, data_folder: Path) -> tuple[str, list[str]]
     # As a whole too, since a former secret key may have spaces in it.
     others = [*old.split(), old, secret_key, *key_in(data_folder)]
     return own or secret_key, [key for key in dict.fromkeys(others) if key]
+
+
+def are_given() -> bool:
+    """Whether the operator set the key, as opposed to this process having found or made one."""
+    names = ("SAYSO_SECRET_KEY", "SAYSO_ENCRYPTION_KEY", "SAYSO_ENCRYPTION_KEY_FILE")
+    return any(map(os.environ.get, names))
+
+
+def name_of(key: str) -> str:
+    """Lets two processes find out whether they have the same key."""
+    return "key:" + hmac.digest(os.fsencode(key), b"sayso: name of a key", "sha256").hex()[:16]
 
 
 def key_in(data_folder: Path) -> list[str]:

@@ -5,6 +5,7 @@ Only the environment can name a file, so nobody can make a worker read one throu
 
 import os
 import threading
+import time
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +19,7 @@ MAX_FILE_BYTES = 16 * 1024
 READ_TIMEOUT = 3  # seconds
 
 _lock = threading.Lock()
-_reads: dict[str, Future[str]] = {}  # under way, by path
+_reads: dict[str, tuple[Future[str], float]] = {}  # under way, by path, each with its deadline
 
 
 class Unavailable(ValueError):
@@ -32,7 +33,8 @@ def value_of(name: str) -> str:
     if not (path := os.environ.get(name + IN_FILE, "").strip()):
         raise Unavailable(f"{name} is not set for the worker. An admin must set it.")
     try:
-        value = _start_reading(path).result(READ_TIMEOUT)
+        reading, deadline = _start_reading(path)
+        value = reading.result(deadline - time.monotonic())
     except TimeoutError:
         fault = f"it took over {READ_TIMEOUT} s"
     except OSError as error:
@@ -59,12 +61,12 @@ def available_names() -> list[str]:
     return sorted(filter(is_available, {*variables, *(name.removesuffix(IN_FILE) for name in variables)}))
 
 
-def _start_reading(path: str) -> Future[str]:
+def _start_reading(path: str) -> tuple[Future[str], float]:
     """On a thread, since a mount that hangs cannot be interrupted. It then costs that one thread."""
     with _lock:
         if path not in _reads:
-            _reads[path] = Future()
-            threading.Thread(target=_read_into, args=(_reads[path], path), daemon=True).start()
+            _reads[path] = Future(), time.monotonic() + READ_TIMEOUT
+            threading.Thread(target=_read_into, args=(_reads[path][0], path), daemon=True).start()
         return _reads[path]
 
 

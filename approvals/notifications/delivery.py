@@ -1,7 +1,6 @@
 """Sends the stored notices through Apprise. After each sweep, every notifier with notices due gets a task."""
 
 import logging
-import os
 import threading
 from datetime import timedelta
 
@@ -10,6 +9,7 @@ from django.db import Error, close_old_connections
 from django.utils import timezone
 
 from actions import tasks
+from actions.connectors import credentials
 from actions.worker import dispatch
 from actions.worker.turns import Owner
 from approvals.models import Notice, Notifier
@@ -94,8 +94,10 @@ def send(notice: Notice) -> str:
     import apprise  # slow to load, and most processes never need it
 
     variable = notice.notifier.credential
-    if not (url := os.environ.get(variable, "").strip()):
-        return f"{variable} is not set in the worker's environment."
+    try:
+        url = credentials.value_of(variable)
+    except credentials.Unavailable as error:
+        return str(error)
     # With these two, Apprise starts no threads of its own.
     asset = apprise.AppriseAsset(app_id="Sayso", app_desc="Sayso", async_mode=False, service_timeout=0)
     service = apprise.Apprise(asset=asset)

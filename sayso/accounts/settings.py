@@ -32,6 +32,7 @@ ACCOUNT_EMAIL_VERIFICATION = "none"  # only an admin or the identity provider se
 ACCOUNT_LOGIN_ON_PASSWORD_RESET = True
 ACCOUNT_PASSWORD_RESET_TOKEN_GENERATOR = "intents.private_api.PasswordLinkTokens"  # noqa: S105
 ACCOUNT_SESSION_REMEMBER = True
+MFA_ADAPTER = "sayso.accounts.encrypted.Adapter"
 MFA_FORMS = {
     "activate_totp": "sayso.accounts.codes.ActivateForm",
     "authenticate": "sayso.accounts.codes.AuthenticateForm",

@@ -1,5 +1,6 @@
 """Holds people to the second factor that an admin requires of them."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -9,15 +10,19 @@ from django.contrib.auth.models import User
 from django.contrib.auth.views import redirect_to_login
 from django.contrib.sessions.backends.base import SessionBase
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.utils.cache import add_never_cache_headers
 from django.utils.deprecation import MiddlewareMixin
 
 from actions.api.problems import problem
+from database.encryption import WrongKey
 from sayso.runtime.middleware import is_agent_route
 
 from .destination import pass_on
+from .encrypted import ENROLLING
 from .models import Rules
+
+log = logging.getLogger(__name__)
 
 PROVEN = "totp"  # in the session: the authenticator that this browser has shown a code for
 ENROLMENT = {"mfa_activate_totp", "account_reauthenticate", "account_logout"}
@@ -60,6 +65,7 @@ def note_code(request: HttpRequest, user: User, **_: object) -> None:
 def note_enrolment(request: HttpRequest, user: User, authenticator: Authenticator, **_: object) -> None:
     if authenticator.type == Authenticator.Type.TOTP:
         note_code(request, user)
+        request.session.pop(ENROLLING, None)  # logins are stored unencrypted
 
 
 class Middleware(MiddlewareMixin):
@@ -79,6 +85,14 @@ class Middleware(MiddlewareMixin):
         to_set_up = redirect("mfa_activate_totp")
         add_never_cache_headers(to_set_up)  # or Back would replay it, in a circle, once the app is on
         return pass_on(request.get_full_path() if request.method == "GET" else "", to_set_up)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, WrongKey):
+            return None
+        log.warning(
+            "An authenticator app was stored with an encryption key that is not set. Run `sayso doctor`."
+        )
+        return render(request, "mfa/lost_key.html", status=503)
 
 
 def app_of(person: User) -> Any:

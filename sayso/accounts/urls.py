@@ -6,7 +6,7 @@ from django.conf import settings
 from django.urls import include, path, re_path
 from django.views.generic import TemplateView
 
-from . import codes, views
+from . import codes, own_tokens, views
 from .destination import kept
 
 offers = {"sso_name": settings.OIDC_NAME, "sends_mail": settings.SENDS_MAIL}
@@ -33,6 +33,7 @@ urlpatterns = [
         views.choose_password,
         name="account_reset_password_from_key",
     ),
+    path("tokens/", own_tokens.page, name="own_tokens"),
     # These take the place of allauth's views at the same addresses.
     path("2fa/", codes.Overview.as_view(), name="mfa_index"),
     path("2fa/authenticate/", kept(authenticate), name="mfa_authenticate"),

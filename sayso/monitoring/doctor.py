@@ -1,6 +1,5 @@
 """Looks at a set-up without changing it, and without causing an effect anywhere."""
 
-import os
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
@@ -11,13 +10,18 @@ from django.db import DatabaseError, connection
 from django.utils import timezone
 from redis import Redis, RedisError
 
+from actions import actor_tokens
+from actions.connectors import credentials, oauth
 from actions.connectors.base import connector_of_type
+from actions.models import ActorToken
 from actions.worker import outages
+from approvals.models import Notifier
 from audit import chain, triggers
 from intents import upkeep
-from intents.engine.definitions import ConnectionDefinition
-from intents.models import Connection, Halt
-from sayso.accounts import memberships
+from intents.engine.definitions import CREDENTIAL, ConnectionDefinition
+from intents.models import Connection, Halt, Operation
+from sayso import keys
+from sayso.accounts import encrypted, memberships
 from sayso.management import schema
 
 from . import heartbeat, storage
@@ -50,10 +54,11 @@ def examine() -> Iterator[Finding]:
     yield from (Finding("note", "configuration", concern.text) for concern in upkeep.mistakes())
     if warning := memberships.leftovers():
         yield Finding("note", "groups", warning)
+    yield from _stored_secrets()
     for row in Connection.objects.order_by("name"):
-        definition = row.as_definition()
-        yield from map(_credential, sorted(set(definition.credential_names)))
-        yield _connection(definition)
+        yield from _credentials(row)
+        yield _connection(row.as_definition())
+    yield from map(_credential, sorted(set(Notifier.objects.values_list("credential", flat=True))))
 
 
 def _database() -> Finding:
@@ -111,14 +116,63 @@ def _worker() -> Finding:
     )
 
 
+def _stored_secrets() -> Iterator[Finding]:
+    found = encrypted.census()
+    if found.losses:
+        yield Finding("FAIL", "encryption", found.losses)
+    elif found.outdated:
+        text = f"Secrets not encrypted with the current key: {found.outdated:,}. Run `sayso rotate-key`."
+        yield Finding("note", "encryption", text)
+    elif found.current:
+        yield Finding("ok", "encryption", f"every stored secret ({found.current:,}) has the current key")
+
+
+def _credentials(row: Connection) -> Iterator[Finding]:
+    definition = row.as_definition()
+    headers = Operation.objects.filter(connection=row).values_list("headers", flat=True)
+    names = {text for each in headers for text in each.values() if CREDENTIAL.match(text)}
+    yield from map(_credential, sorted(names.union(definition.credential_names)))
+    if definition.oauth:
+        yield _oauth(definition)
+    if definition.per_actor:
+        yield _actor_tokens(row)
+
+
+def _oauth(definition: ConnectionDefinition) -> Finding:
+    subject, secret = f"OAuth for {definition.name}", definition.oauth["client_secret"]
+    if not credentials.is_available(secret):
+        return Finding("note", subject, f"not tried, as this shell does not have {secret}")
+    try:
+        oauth.authorization(definition.oauth)
+    except credentials.Unavailable as error:
+        return Finding("FAIL", subject, str(error))
+    return Finding("ok", subject, "the token endpoint gives a token")
+
+
+def _actor_tokens(row: Connection) -> Finding:
+    subject, definition = f"tokens for {row.name}", row.as_definition()
+    if lacking := heartbeat.lacking(keys.name_of(settings.ENCRYPTION_KEY)):
+        return Finding("FAIL", subject, f"The worker {lacking} lacks the encryption key that is set here.")
+    stored = [actor_tokens.opened(each, definition) for each in ActorToken.objects.filter(connection=row)]
+    unusable = sum(isinstance(each, str) for each in stored)
+    text = f"{len(stored) - unusable:,} usable" + f", and {unusable:,} to be stored again" * bool(unusable)
+    level: Literal["ok", "note"] = "ok" if stored and not unusable else "note"
+    return Finding(level, subject, f"{text}. People store theirs at {settings.PUBLIC_URL}{actor_tokens.PAGE}")
+
+
 def _credential(name: str) -> Finding:
     """It is the workers that need it, and their environment need not be this shell's."""
-    workers = list(heartbeat.alive())
-    if lacking := [each.worker for each in workers if name not in each.credentials]:
-        return Finding("FAIL", name, f"not set for the worker {', '.join(lacking)}")
-    if workers:
+    if lacking := heartbeat.lacking(name):
+        in_file = name + credentials.IN_FILE
+        if not heartbeat.lacking(in_file):
+            return Finding(
+                "FAIL", name, f"The worker {lacking} finds nothing usable in the file at {in_file}."
+            )
+        return Finding("FAIL", name, f"not set for the worker {lacking}")
+    if heartbeat.alive().exists():
         return Finding("ok", name, "set for every live worker")
-    return Finding("note", name, f"{'set' if os.environ.get(name) else 'not set'} here, and no worker to ask")
+    here = "set" if credentials.is_available(name) else "not set"
+    return Finding("note", name, f"{here} here, and no worker to ask")
 
 
 def _connection(definition: ConnectionDefinition) -> Finding:

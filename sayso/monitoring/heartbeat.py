@@ -13,7 +13,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from actions import tasks
+from actions.connectors import credentials
 from actions.worker.turns import Owner
+from database import encryption
+from sayso import keys
 
 from .models import Heartbeat
 
@@ -35,9 +38,7 @@ def ask(**_: object) -> None:
 # With `throws`, Celery records the failure and does not log it a second time.
 @shared_task(ignore_result=True, throws=(DatabaseError,))
 def beat() -> None:
-    names = [
-        name for name, value in os.environ.items() if name.startswith("SAYSO_CREDENTIAL_") and value.strip()
-    ]
+    names = [*credentials.available_names(), *map(keys.name_of, encryption.known_keys())]
     now = timezone.now()
     try:
         Heartbeat(f"{socket.gethostname()}:{os.getpid()}", now, sorted(names)).save()
@@ -50,6 +51,11 @@ def beat() -> None:
 def lane_of() -> tuple[int, Owner]:
     """Beats have a lane of their own, so that a busy worker still answers."""
     return 0, Owner("", 0, "")
+
+
+def lacking(name: str) -> str:
+    """The live workers that do not have this credential or key."""
+    return ", ".join(each.worker for each in alive() if name not in each.credentials)
 
 
 def alive() -> QuerySet[Heartbeat]:

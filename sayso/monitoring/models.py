@@ -4,7 +4,7 @@ from django.db import models
 class Heartbeat(models.Model):
     worker = models.CharField(max_length=300, primary_key=True)  # host and process id
     at = models.DateTimeField()
-    credentials = models.JSONField(default=list)  # the names of the variables that it has, never their values
+    credentials = models.JSONField(default=list)  # the names of its credentials and keys, never their values
 
     def __str__(self) -> str:
         return self.worker

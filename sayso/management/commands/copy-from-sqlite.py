@@ -6,6 +6,9 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 from django.db import DatabaseError, connection
 
+from audit import acting
+from sayso import keys
+from sayso.accounts import encrypted
 from sayso.management import copying, schema
 
 
@@ -35,3 +38,10 @@ class Command(BaseCommand):
             "Start Sayso with this DATABASE_URL and the same secret key. Do not start it on the SQLite file "
             "again: both would run what is approved."
         )
+        # The new installation may have a key of its own, and never see the old data folder again.
+        old_keys = keys.key_in(file.parent)
+        secrets = (
+            encrypted.rotate(acting.shell(), old_keys) if keys.are_given() else encrypted.census(old_keys)
+        )
+        if secrets.losses:
+            self.stderr.write(f"warning: {secrets.losses}", self.style.WARNING)

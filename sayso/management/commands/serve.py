@@ -7,6 +7,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import close_old_connections
 
+from sayso.accounts import encrypted
 from sayso.management.base import DatabaseCommand
 
 
@@ -21,6 +22,7 @@ class Command(DatabaseCommand):
         from sayso.runtime import server, worker
 
         self.first_run = not User.objects.filter(is_superuser=True).exists()
+        encrypted.encrypt_plain_authenticators()  # if whoever migrated could not be sure of the key
         close_old_connections()
         with nullcontext() if settings.REDIS_URL else worker.working():
             server.serve(host, port, self.ready)

@@ -1,0 +1,28 @@
+"""Encrypts the keys of authenticator apps and the seeds of recovery codes."""
+
+import os
+from typing import Any
+
+from django.db import migrations
+
+from sayso import keys
+from sayso.accounts import encrypted
+
+
+def encrypt(apps: Any, editor: Any) -> None:
+    # A shell that was given only DATABASE_URL has made up a key that no server has. `sayso serve` does it then.
+    if not os.environ.get("DATABASE_URL") or keys.are_given():
+        encrypted.encrypt_plain_authenticators()
+
+
+def decrypt(apps: Any, editor: Any) -> None:
+    encrypted.decrypt_authenticators()
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("accounts", "0004_origins"),
+        ("mfa", "0003_authenticator_type_uniq"),
+        ("sessions", "0001_initial"),
+    ]
+    operations = [migrations.RunPython(encrypt, decrypt)]
