@@ -131,6 +131,7 @@ SWEEP_INTERVAL = env.float("SAYSO_SWEEP_INTERVAL", 1)
 REQUEUE_AFTER = env.float("SAYSO_REQUEUE_AFTER", 5)  # an idle action is queued again
 BRANCH_CHECK_INTERVAL = env.float("SAYSO_BRANCH_CHECK_INTERVAL", 15)  # while a patch waits as a card
 RESYNC_INTERVAL = env.float("SAYSO_RESYNC_INTERVAL", 5)  # whoever waits looks, even without a hint
+GIT_FETCH_TIMEOUT = env.float("SAYSO_GIT_FETCH_TIMEOUT", 600)  # a fetch may outlast the action that began it
 LEASE_GRACE = env.float("SAYSO_LEASE_GRACE", 15)  # a worker's lease is the connection's timeout plus this
 CALLER_LEASE = env.float("SAYSO_CALLER_LEASE", 900)
 UPSTREAM_IDLE = env.float("SAYSO_UPSTREAM_IDLE", 900)  # a worker closes an MCP server that nobody has called

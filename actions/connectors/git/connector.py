@@ -11,18 +11,20 @@ from django.conf import settings
 from actions import disks
 from actions.connectors import targets
 from actions.connectors.base import Connector
-from actions.connectors.previews import AgentText, Diff, Sentence, Verbatim, Wording
+from actions.connectors.previews import AgentText, Diff, Request, Sentence, Verbatim, Wording
 from actions.connectors.protocol import Health, Job, Outcome, Refused, Succeeded, Target, Unreached
 from intents.connection_types import checking
 from intents.engine import resources
 from intents.engine.definitions import ConnectionDefinition, Definition, OperationDefinition
 from intents.engine.reasons import Code, Denied, quoted
 
-from . import operations, patch
+from . import advice, operations, patch
 from .builtins import PROPOSE_PATCH, READ_FILE
-from .mirror import GitError, opened
+from .mirror import opened
+from .repository import GitError
+from .store import Store
 
-BAD_BRANCH = re.compile(r"[\s~^:?*\[\\]|\.\.|@\{|^[-/]|//|[/.]$|(^|/)\.|\.lock(/|$)")
+BAD_BRANCH = re.compile(r"[\x00-\x1f\x7f\s~^:?*\[\\]|\.\.|@\{|^[-/]|//|[/.]$|(^|/)\.|\.lock(/|$)")
 
 
 class GitConnector(Connector):
@@ -51,6 +53,12 @@ class GitConnector(Connector):
         with checking("branch"):
             if BAD_BRANCH.search(branch):
                 raise ValueError(f"{branch!r} is not a branch name")
+        with checking("new_branches"):
+            prefix = connection.new_branches
+            if prefix and (BAD_BRANCH.search(f"{prefix}x") or prefix.startswith("refs/")):
+                raise ValueError(f"{prefix!r} cannot start a branch name; try sayso/")
+            if prefix.startswith(f"{branch}/"):
+                raise ValueError(f"git cannot have both the branch {branch} and branches under {branch}/")
         return replace(connection, branch=branch)
 
     def clean_operation(self, operation: OperationDefinition) -> OperationDefinition:
@@ -91,6 +99,14 @@ class GitConnector(Connector):
         except patch.PatchError:
             return None
 
+    def request(
+        self, definition: Definition, arguments: dict[str, Any], *, key: str, base_revision: str | None
+    ) -> Request | None:
+        connection = definition.connection
+        if not (connection and connection.new_branches and definition.operation.writes):
+            return None
+        return Request([[f"Push one commit to the new branch {connection.new_branches}{key}"]])
+
     def evidence(self, operation: OperationDefinition, *, action_id: str, key: str, receipt: str) -> Sentence:
         if receipt:
             return "The commit ", Verbatim(receipt)
@@ -108,7 +124,7 @@ class GitConnector(Connector):
     def current_revision(self, target: Target) -> str | None:
         try:
             with opened(self.mirrors, target) as mirror:
-                return mirror.fetch()
+                return mirror.remote_head(target.branch) or None
         except (GitError, OSError):
             return None
 
@@ -118,12 +134,10 @@ class GitConnector(Connector):
     def run(self, job: Job) -> Outcome:
         try:
             with opened(self.mirrors, job.target) as mirror:
-                head = mirror.fetch()
-                if job.operation.name == READ_FILE["name"]:
-                    path = job.resource.partition("/")[2]
-                    return Succeeded({**operations.read_file(mirror, head, path), "revision": head})
-                earlier = operations.outcome_of_push(mirror, head, job) if job.receipt else None
-                return earlier or operations.propose_patch(mirror, head, job)
+                if job.operation.name != READ_FILE["name"]:
+                    return operations.propose_patch(mirror, job)
+                head, path = mirror.fetch(), job.resource.partition("/")[2]
+                return Succeeded({**operations.read_file(mirror, head, path), "revision": head})
         except operations.FAILURES as error:
             return operations.failure_of(error, job)
 
@@ -133,7 +147,7 @@ class GitConnector(Connector):
             return None
         try:
             with opened(self.mirrors, job.target) as mirror:
-                return operations.outcome_of_push(mirror, mirror.fetch(), job)
+                return operations.outcome_of_push(mirror, job)
         except (GitError, OSError):
             return None
 
@@ -142,17 +156,26 @@ class GitConnector(Connector):
             return Health("FAIL", f"Its mirror cannot be kept in {self.mirrors.parent}: {fault}.")
         if targets.unset_credentials(connection):
             return Health("note", f"not tried, as this shell does not have {connection.credential}")
+        target = targets.target_of(connection)
         try:
-            with (
-                TemporaryDirectory() as folder,
-                opened(Path(folder), targets.target_of(connection)) as mirror,
-            ):
-                head = mirror.remote_head()
+            # Elsewhere, so that whoever runs the command leaves no file of theirs in the worker's folder.
+            with TemporaryDirectory() as folder, opened(Path(folder), target) as mirror:
+                head = mirror.remote_head(target.branch)
         except GitError as error:
-            return Health("FAIL", str(error))
+            return Health("FAIL", advice.with_cure(str(error)))
         if not head:
             return Health("FAIL", f"The repository has no branch {connection.branch}.")
-        return Health("ok", f"{connection.branch} is at {head[:12]}")
+        return _health_of(Store(self.mirrors, target), f"{connection.branch} is at {head[:12]}")
+
+
+def _health_of(store: Store, found: str) -> Health:
+    if failure := store.note("failure"):
+        return Health("FAIL", f"{found}, but the latest fetch failed: {advice.with_cure(failure)}")
+    if store.note("last"):
+        return Health("ok", found)
+    if store.is_fetching():
+        return Health("note", f"{found}, and its first fetch is under way")
+    return Health("note", f"{found}, but was never fetched into this data folder; the first action does that")
 
 
 def _is_path(url: str) -> bool:

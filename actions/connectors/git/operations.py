@@ -8,12 +8,15 @@ from actions.connectors.protocol import Job, Outcome, Refused, Succeeded, Uncert
 from actions.connectors.redaction import redact_start
 from intents.engine.reasons import Code, Denied, Reason
 
-from . import message, tree
-from .mirror import GitError, Mirror, TreeEntry
+from . import advice, lfs, message, tree
+from .mirror import Mirror, TreeEntry
 from .names import check_path
 from .patch import FILE_MODES, PatchError, PathError, parse
+from .repository import GitError
+from .store import StillFetching
 
 MAX_READ_BYTES = 3 * 2**20  # above the gateway's limit, so that it sees and marks the cut
+FETCH_PAUSE = 2  # seconds before an action looks again whether a fetch has finished
 FOLDER = "040000"
 # Git says these only before it has sent anything.
 NEVER_SENT = re.compile(
@@ -33,7 +36,12 @@ def failure_of(error: Exception, job: Job) -> Refused | Unreached:
         return _refused(error.reason.code, str(error), job)
     if isinstance(error, PatchError):
         return _refused(code_of(error), str(error), job)
-    return Unreached(f"Git could not work with {job.target.name}: {error}")
+    if isinstance(error, StillFetching):
+        return Refused(Reason(Code.UNREACHABLE, str(error)), retry_after=FETCH_PAUSE)
+    text = f"Git could not work with {job.target.name}: {advice.with_cure(str(error))}"
+    if advice.UNAUTHORIZED.search(str(error)):
+        return Refused(Reason(Code.UNREACHABLE, text), unauthorized=True)
+    return Unreached(text)
 
 
 def _refused(code: Code, text: str, job: Job) -> Refused:
@@ -61,7 +69,9 @@ def read_file(mirror: Mirror, head: str, path: str) -> dict[str, Any]:
         return {"content": "".join(names)}
     if entry.mode not in FILE_MODES:
         raise PathError(f"{path} is a symlink or a submodule, which Sayso does not read.")
+    entry = mirror.fetched({path: entry})[path]
     content = mirror.start_of(entry, MAX_READ_BYTES)
+    lfs.refuse_pointer(path, content)
     whole = len(content) == entry.size
     if b"\0" not in content:
         try:
@@ -79,17 +89,40 @@ def changes_of(mirror: Mirror, head: str, job: Job) -> dict[str, TreeEntry | Non
     return tree.changes(mirror, head, parse(job.arguments["patch"]))
 
 
-def outcome_of_push(mirror: Mirror, head: str, job: Job, pushed: str = "") -> Succeeded | Refused | None:
-    """Once the branch has grown past the base without the commit, no push of it can succeed."""
-    for commit in {job.receipt, pushed}:
-        if mirror.contains(head, commit):
-            return Succeeded({"revision": commit})
-    if head != job.base_revision and mirror.contains(head, job.base_revision or ""):
-        return Refused(Reason(Code.STALE_REVISION, stale_message(job, head)), conclusive=True)
+def branch_of(job: Job) -> str:
+    """Where the commit goes. A new branch is named by the action's key, which the agent does not choose."""
+    return f"{job.target.new_branches}{job.key}" if job.target.new_branches else job.target.branch
+
+
+def _landed(commit: str, job: Job) -> Succeeded:
+    return Succeeded({"revision": commit} | ({"branch": branch_of(job)} if job.target.new_branches else {}))
+
+
+def outcome_of_push(mirror: Mirror, job: Job, pushed: str = "") -> Succeeded | Refused | None:
+    """Once the branch has grown past the base without the commit, no push of it can succeed.
+
+    A new branch has no such proof of failure, since it may have been merged in some other shape and deleted.
+    """
+    commits, base = {job.receipt, pushed} - {""}, job.base_revision or ""
+    for branch in dict.fromkeys([branch_of(job), job.target.branch]):
+        head = mirror.remote_head(branch)
+        if head in ("", base):
+            continue
+        gained = {head} if head in commits else mirror.commits_since(base, branch, commits)
+        if gained and gained & commits:
+            return _landed(min(gained & commits), job)
+        if gained and not job.target.new_branches:
+            return Refused(Reason(Code.STALE_REVISION, stale_message(job, head)), conclusive=True)
     return None
 
 
-def propose_patch(mirror: Mirror, base: str, job: Job) -> Outcome:
+def propose_patch(mirror: Mirror, job: Job) -> Outcome:
+    if job.receipt and (earlier := outcome_of_push(mirror, job)):
+        return earlier
+    if job.receipt and job.target.new_branches:
+        # Pushing again could bring back a branch that somebody has deleted.
+        return Uncertain(f"An earlier attempt may have pushed {branch_of(job)}, but its commit is not there.")
+    base = mirror.fetch()
     changes = changes_of(mirror, base, job)
     commit = mirror.commit(
         base, changes, message.compose(job), message.printable(job.agent), job.submitted_at
@@ -97,14 +130,14 @@ def propose_patch(mirror: Mirror, base: str, job: Job) -> Outcome:
     if not job.record_receipt(commit):
         return Unreached("This attempt lost its lease, so it did not push.")
     try:
-        failure = mirror.push(commit, base)
+        failure = mirror.push(commit, branch_of(job), "" if job.target.new_branches else base)
     except (GitError, OSError) as error:
         failure = "", str(error)
     if failure is None:
-        return Succeeded({"revision": commit})
+        return _landed(commit, job)
     try:
         # The answer may have been lost, or an earlier attempt may just have landed this very commit.
-        outcome = outcome_of_push(mirror, mirror.fetch(), job, commit)
+        outcome = outcome_of_push(mirror, job, commit)
     except (GitError, OSError):
         outcome = None
     return outcome or _failed_push(*failure, job)
@@ -112,15 +145,17 @@ def propose_patch(mirror: Mirror, base: str, job: Job) -> Outcome:
 
 def _failed_push(verdict: str, errors: str, job: Job) -> Outcome:
     if verdict.startswith("[rejected]"):
+        if job.target.new_branches:
+            return _refused(Code.TARGET_REFUSED, f"The branch {branch_of(job)} already exists.", job)
         if job.receipt:
             return Unreached("The branch moved during the push, perhaps by an earlier attempt.")
         return _refused(Code.STALE_REVISION, stale_message(job), job)
     if verdict.startswith("[remote rejected]"):
         if REF_BUSY.search(verdict):
             return Unreached(f"The branch could not be updated just now: {errors}")
-        return _refused(Code.TARGET_REFUSED, f"The push was refused: {verdict}\n{errors}", job)
+        return _refused(Code.TARGET_REFUSED, advice.for_refused_push(f"{verdict}\n{errors}", job.target), job)
     if NEVER_SENT.search(errors):
-        return Unreached(f"Git could not push to {job.target.name}: {errors}")
+        return Unreached(f"Git could not push to {job.target.name}: {advice.with_cure(errors)}")
     return Uncertain(
         f"The push got no clear answer, and its commit has not been seen on the branch: {errors}"
     )

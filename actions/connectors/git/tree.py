@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from . import hunks
+from . import hunks, lfs
 from .mirror import Mirror, TreeEntry
 from .patch import FILE_MODES, FilePatch, PatchError, PathError, paths
 
@@ -16,6 +16,8 @@ def changes(mirror: Mirror, base: str, patches: Sequence[FilePatch]) -> dict[str
     for path in touched:
         if path in before and before[path].mode not in FILE_MODES:
             raise PathError(f"{path} is a symlink or a submodule, which Sayso does not change.")
+    lfs.refuse_tracked(mirror, base, before, patches)
+    before |= mirror.fetched({path: before[path] for path in _edited(patches) if path in before})
     after = dict(before)
     blobs, work = _load(mirror, before, patches), hunks.Work()
     for patch in patches:
@@ -26,6 +28,7 @@ def changes(mirror: Mirror, base: str, patches: Sequence[FilePatch]) -> dict[str
         content = entry.content
         if patch.hunks:
             old = blobs[entry.oid] if content is None else content
+            lfs.refuse_pointer(patch.old or "", old)
             content = hunks.apply(patch.old or patch.new or "", old, patch.hunks, work)
         if patch.old and not patch.copy:
             del after[patch.old]
@@ -41,6 +44,15 @@ def changes(mirror: Mirror, base: str, patches: Sequence[FilePatch]) -> dict[str
         raise PatchError("The patch changes nothing: the files would stay as they are.")
     _check_places([path for path in changed if path in after], after)
     return changed
+
+
+def _edited(patches: Sequence[FilePatch]) -> set[str]:
+    """The paths whose content some hunk needs, also after a rename."""
+    needed: set[str] = set()
+    for patch in reversed(patches):
+        if patch.old and (patch.hunks or patch.new in needed):
+            needed.add(patch.old)
+    return needed
 
 
 def _source(patch: FilePatch, files: dict[str, TreeEntry]) -> TreeEntry:

@@ -1,12 +1,17 @@
 import os
+import shutil
 import subprocess
 import threading
+from base64 import b64encode
+from contextvars import Context
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from actions.connectors.protocol import Succeeded, Unreached
+from actions.connectors.redaction import redact
 
 CREDENTIAL = "Bearer s3cret-token"
 
@@ -17,7 +22,8 @@ class SmartHttp(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         if path.startswith("/moved"):
             return self.answer(302, [("Location", self.path.removeprefix("/moved"))])
-        if self.headers["Authorization"] != CREDENTIAL:
+        self.server.keys.append(self.headers["X-Api-Key"])
+        if self.headers["Authorization"] != self.server.wanted:
             return self.answer(401, [("WWW-Authenticate", 'Basic realm="git"')])
         if self.server.read_only and "receive-pack" in self.path:
             return self.answer(403, [("Content-Type", "text/plain")], f"{CREDENTIAL} only reads".encode())
@@ -51,6 +57,7 @@ def git_server(remote, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), SmartHttp) as server:
         server.root, server.paths, server.read_only = str(remote.path.parent), [], False
+        server.wanted, server.keys = CREDENTIAL, []
         url = f"http://127.0.0.1:{server.server_port}/remote.git"
         remote.target = replace(remote.target, url=url, credential=CREDENTIAL)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -63,7 +70,88 @@ def test_the_credential_opens_an_http_remote(remote, git_server):
 
 
 def test_a_wrong_credential_fails_without_a_prompt(remote, git_server):
-    assert "prompts disabled" in remote.run(target=replace(remote.target, credential="Bearer no")).message
+    outcome = remote.run(target=replace(remote.target, credential="Bearer no"))
+    assert "prompts disabled" in outcome.reason.message
+    assert outcome.unauthorized
+
+
+def basic(login):
+    return f"Basic {b64encode(login.encode()).decode()}"
+
+
+@pytest.mark.parametrize("credential", ["s3cret-token", CREDENTIAL, "token s3cret-token"])
+def test_a_token_goes_as_a_password_to_a_host_that_wants_basic(remote, git_server, credential):
+    git_server.wanted = basic("x-access-token:s3cret-token")
+    outcome = remote.run(target=replace(remote.target, credential=credential))
+    assert outcome == Succeeded({"revision": remote.revision()})
+
+
+def test_a_host_that_wants_a_certain_user_gets_a_cure_that_works(remote, git_server):
+    git_server.wanted = basic("ann:s3cret-token")
+    message = remote.run().reason.message
+    assert "wants Basic authentication, write the credential as USER:TOKEN" in message
+    assert "s3cret" not in message
+    assert len(git_server.paths) == 2
+    assert isinstance(remote.run(target=replace(remote.target, credential="ann:s3cret-token")), Succeeded)
+
+
+def test_a_token_that_went_as_a_password_is_redacted(remote, git_server):
+    git_server.wanted, git_server.read_only = basic("x-access-token:s3cret-token"), True
+    assert "Bearer [redacted] only reads" in remote.run().message
+
+
+def test_the_token_of_a_login_is_redacted_in_results(remote):
+    def read_and_redact():
+        remote.commit({"leak": b"an0ther-token"})
+        outcome = remote.read("app/leak", target=replace(remote.target, credential="ann:an0ther-token"))
+        return redact(outcome.result["content"])
+
+    assert Context().run(read_and_redact) == "[redacted]"
+
+
+def test_headers_go_with_every_request_and_on_no_command_line(remote, git_server, tmp_path, monkeypatch):
+    wrap_git(tmp_path, monkeypatch, f'echo "$@" >> {tmp_path}/commands')
+    assert isinstance(remote.run(target=replace(remote.target, headers={"X-Api-Key": "s3cret"})), Succeeded)
+    assert set(git_server.keys) == {"s3cret"}
+    commands = (tmp_path / "commands").read_text()
+    assert "fetch" in commands
+    assert "push" in commands
+    assert "s3cret" not in commands
+
+
+def test_a_header_with_a_line_break_is_not_sent(remote, git_server):
+    assert "line break" in remote.run(target=replace(remote.target, headers={"X-Api-Key": "a\nb: c"})).message
+    assert not git_server.paths
+
+
+def wrap_git(folder, monkeypatch, first):
+    (folder / "git").write_text(f'#!/bin/sh\n{first}\nexec {shutil.which("git")} "$@"\n')
+    (folder / "git").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+
+
+def test_another_users_repository_names_a_cure_that_works_here(remote, tmp_path, monkeypatch):
+    job = remote.job()
+    if os.geteuid() == 0:
+        shutil.chown(remote.path, "nobody")
+    else:  # only root can give a folder away
+        wrap_git(tmp_path, monkeypatch, "export GIT_TEST_ASSUME_DIFFERENT_OWNER=1")
+    message = remote.connector.run(job).message
+    assert "run the worker as its owner" in message
+    assert "git config --global" not in message
+
+
+def test_a_plain_file_server_can_be_read(remote, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = partial(SimpleHTTPRequestHandler, directory=remote.path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        target = replace(remote.target, url=f"http://127.0.0.1:{server.server_port}/")
+        for text in ("first", "second"):
+            remote.commit({"a.txt": text.encode()}, parent=remote.revision())
+            remote.git("update-server-info")
+            assert remote.read("app/a.txt", target=target).result["content"] == text
+        server.shutdown()
 
 
 def test_a_push_that_is_turned_away_had_no_effect_and_shows_no_credential(remote, git_server):
@@ -75,7 +163,7 @@ def test_a_push_that_is_turned_away_had_no_effect_and_shows_no_credential(remote
 
 def test_redirects_are_not_followed(remote, git_server):
     moved = replace(remote.target, url=remote.target.url.replace("/remote", "/moved/remote"))
-    assert isinstance(remote.run(target=moved), Unreached)
+    assert "The repository has moved" in remote.run(target=moved).message
     assert [path.split("/")[1] for path in git_server.paths] == ["moved"]
 
 
