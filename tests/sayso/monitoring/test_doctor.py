@@ -33,6 +33,7 @@ def closed_port():
 
 
 def test_a_sound_gateway_passes_from_a_shell_without_its_secrets_and_nothing_is_sent(gateway, remote, shop):
+    gateway.session("patcher").run("read_file", {}, resource="repo")  # a mirror is ok once it is fetched
     eventually(heartbeat.alive().exists)
     done = in_a_shell()
     assert done.returncode == 0, done.stdout + done.stderr
