@@ -33,7 +33,8 @@ TARGET = regex.compile(
     """,
     regex.VERBOSE,
 )
-MAILBOX = r"[A-Za-z0-9#$&'*+/=?^_`{|}~.-]++@(?P<domain>[^\s@<>]++)"  # without % and !, which can route mail
+# Without % and !, which can route mail, and in quotes with nothing that could start a second address.
+MAILBOX = r"""(?:[A-Za-z0-9#$&'*+/=?^_`{|}~.-]++|"[A-Za-z0-9 '+_.-]++")@(?P<domain>[^\s@<>]++)"""
 ADDRESS = regex.compile(rf"""{MAILBOX}|(?:"[^"\\@]*+" *+|[^"\\@<>,;:()\[\]]*+)<{MAILBOX}>""")
 
 

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import shapes
-from .cel_text import LOOP, STRING_OR_COMMENT
+from .cel_text import LOOP, STRING_OR_COMMENT, closing_bracket
 from .mistakes import NEARLY_THE_SAME, Mistake, did_you_mean, invisible_character, near_name
+from .paths import AMBIGUOUS, path_globs
 from .shapes import Shape
+from .shell_commands import FIELDS as SHELL_FIELDS
 
 # These read the text with each string replaced by its number, as in "0".
 STEP = re.compile(r'\.\s*(?P<field>\w+)\b(?!\s*\()|\[\s*"(?P<string>\d+)"\s*\]|\[\s*\d+\s*\]')
@@ -25,9 +27,12 @@ KEY_TEST = re.compile(
     rf'(?P<start>{START})(?P<key>"\d+")\s+in\s+(?P<map>args|session\.params|session\.counts)(?={END})'
 )
 USED_AS_TEXT = re.compile(
-    r"\s+in\s+lists\.|\s*\.\s*(?:startsWith|endsWith|contains|matches|lowerAscii|upperAscii|split|trim)\s*\("
+    r"\s+in\s+lists\.|\s*\.\s*(?:startsWith|endsWith|contains|matches|lowerAscii|upperAscii|split|trim"
+    r"|inside|resembles)\s*\("
 )
-TEXT_FUNCTION = re.compile(r"\b(?:host|domain|links|words)\s*\(\s*$")
+TEXT_FUNCTION = re.compile(r"\b(?:host|domain|links|words|shell|path)\s*\(\s*$")
+SHELL = re.compile(r"(?<![\w.])shell\s*\(")
+PATH_TEST = re.compile(r"\.\s*(inside|resembles)\s*\(")
 TEXT = {"type": "string"}
 SESSION = {"id": TEXT, "agent": TEXT, "intent": TEXT, "params": {}, "counts": {}, "totals": {}, "labels": {}}
 
@@ -56,10 +61,35 @@ def mistakes_in(source: str, scope: Scope) -> Iterator[Mistake]:
     lines = (line for each in strings for line in re.split("[\n\t]", each))
     yield from (Mistake("when", cause) for cause in map(invisible_character, lines) if cause)
     text = KEY_TEST.sub(r"\g<start> has(\g<map>[\g<key>])", text)  # the same question, in the form read below
+    yield from _unknown_shell_fields(text)
+    yield from _path_tests_that_never_hold(text, strings)
     shadowed = LOOP.findall(text)
     for path in PATH.finditer(text):
         if path["root"] not in shadowed:
             yield from _Mention(path, strings, scope).mistakes()
+
+
+def _unknown_shell_fields(text: str) -> Iterator[Mistake]:
+    for call in SHELL.finditer(text):
+        field = re.match(r"\)\s*\.\s*(\w+)\b(?!\s*\()", text[closing_bracket(text, call.end()) :])
+        if field and field[1] not in SHELL_FIELDS:
+            hint = did_you_mean(field[1], SHELL_FIELDS) or _listed(SHELL_FIELDS)
+            yield Mistake("when", f"shell() has no {field[1]}{hint}")
+
+
+def _path_tests_that_never_hold(text: str, strings: list[str]) -> Iterator[Mistake]:
+    for call in PATH_TEST.finditer(text):
+        given = text[call.end() : closing_bracket(text, call.end())]
+        for number in re.findall(r'(?:^\s*\[?|,)\s*"(\d+)"(?=\s*(?:$|[,\]]))', given):
+            literal = strings[int(number)]
+            if call[1] == "resembles":
+                try:
+                    path_globs((literal,))
+                except ValueError as error:
+                    yield Mistake("when", str(error))
+            elif not literal or "*" in literal or AMBIGUOUS.search(literal):
+                cause = f"inside() takes a folder such as 'docs', '.' or '/srv/app', and {literal!r} is none"
+                yield Mistake("when", cause)
 
 
 class _Mention:
@@ -122,7 +152,7 @@ class _Mention:
         kinds = {kind for shape in found for kind in shape.kinds}
         described = f"{self.name} is {' or '.join(sorted(kinds - {'null'}))}"
         as_text = USED_AS_TEXT.match(self.after) or (
-            TEXT_FUNCTION.search(self.before) and re.match(r"\s*\)", self.after)
+            TEXT_FUNCTION.search(self.before) and re.match(r"\s*[),]", self.after)
         )
         if as_text and shapes.TEXT not in kinds:
             yield Mistake("when", f"{described}, but is used as text. Write string({self.name})")

@@ -13,6 +13,7 @@ from functools import wraps
 from typing import Any, TypeVar
 
 from .cel_text import LOOP, closing_bracket, masked
+from .shell_syntax import size_in_pieces
 
 Result = TypeVar("Result")
 
@@ -25,6 +26,8 @@ VALUES_PER_SCAN = 10  # looking through a list is quicker than copying it
 WORD = 160  # and likewise a quote, a backslash or a host name
 LINK_CHARACTER = 10
 INTERNATIONAL_NAME = 11_000
+SHELL_PIECE = 500
+GLOB = 500
 READ = re.compile(r"\b(args|session|lists|facts)\b(?:\s*\.\s*(\w+)\b(?!\s*\())?")
 SPLIT = re.compile(r"\.\s*split\s*\(")
 SEARCH = re.compile(r"\.\s*(?:contains|indexOf|lastIndexOf|split|replace|matches)\s*\(")
@@ -97,7 +100,7 @@ class Meter:
     def __init__(self, values: Mapping[str, Mapping[str, Any]]) -> None:
         self.values = values
         self.work = 0
-        self.results: dict[tuple[str, str], Any] = {}
+        self.results: dict[tuple[str, ...], Any] = {}
         self._sizes: dict[Reads, tuple[int, int]] = {}
         self._items: dict[
             str, int
@@ -153,21 +156,37 @@ def _measure(nodes: list[Any]) -> tuple[int, int]:
     return len(nodes), characters // CHARACTERS_PER_VALUE
 
 
-def metered(function: Callable[[str], Result], cost: Callable[[str], int]) -> Callable[[str], Any]:
+def metered(function: Callable[..., Result], cost: Callable[..., int]) -> Callable[..., Any]:
     """A function for text that is paid for before it runs, and runs once for each text in a verdict."""
 
     @wraps(function)
-    def call(text: str) -> Any:
-        meter, key = _meter.get(), (function.__name__, text)
-        meter.work += len(text) // CHARACTERS_PER_VALUE + (0 if key in meter.results else cost(text))
+    def call(*texts: str) -> Any:
+        meter, key = _meter.get(), (function.__name__, *texts)
+        meter.work += sum(map(len, texts)) // CHARACTERS_PER_VALUE
+        meter.work += 0 if key in meter.results else cost(*texts)
         if meter.overspent:
             raise ValueError(TOO_MUCH)
         if key not in meter.results:
-            meter.results[key] = function(text)
-        meter.work += len(result) if isinstance(result := meter.results[key], list) else 0
+            meter.results[key] = function(*texts)
+        if isinstance(result := meter.results[key], dict):
+            meter.work += VALUE_IN_PYTHON * sum(_measure([result]))
+        elif isinstance(result, list):
+            meter.work += len(result)
         return result
 
     return call
+
+
+def cost_of_shell(command: str) -> int:
+    return SHELL_PIECE * (1 + (size_in_pieces(command) or 0))
+
+
+def cost_of_paths(*texts: str) -> int:
+    return sum(WORD + len(text) for text in texts)
+
+
+def cost_of_resembles(text: str, *patterns: str) -> int:
+    return GLOB + 4 * len(text) + cost_of_paths(*patterns)
 
 
 def cost_of_words(command: str) -> int:

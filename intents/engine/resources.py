@@ -12,7 +12,8 @@ from .reasons import Code, Denied, quoted
 
 MAX_RESOURCES = 1000
 MAX_LENGTH = 2048
-PLACEHOLDER = re.compile(r"\{([\w-]+)(\*?)\}")
+# {name} is one segment, {name*} is several, and {/name*} is an absolute path.
+PLACEHOLDER = re.compile(r"\{(?:/(?=[\w-]+\*))?([\w-]+)(\*?)\}")
 FORBIDDEN = re.compile(r"[\\\x00-\x1f\x7f-\x9f\u2028\u2029]")
 # Unicode's own bound for real text. Normalizing a longer run takes quadratic time.
 TOO_MANY_COMBINING_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{31}")
@@ -40,6 +41,8 @@ def fill(template: str, arguments: Mapping[str, Any], escape: Callable[[str], st
         if isinstance(given, list) and len(given) > MAX_RESOURCES:
             raise _too_many()
         elements = given if isinstance(given, list) else [given]
+        if f"{{/{name}*}}" in template:
+            elements = [_below_root(name, element) for element in elements]
         values[name] = [escape(_segments(name, element, bool(star))) for element in elements]
     if prod(map(len, values.values())) > MAX_RESOURCES:
         raise _too_many()
@@ -48,6 +51,19 @@ def fill(template: str, arguments: Mapping[str, Any], escape: Callable[[str], st
 
 def _filled(template: str, values: Mapping[str, str]) -> str:
     return PLACEHOLDER.sub(lambda match: values[match[1]], template)
+
+
+def _below_root(name: str, value: object) -> str:
+    """One spelling for each file. `..` stays, to be refused: behind a symbolic link it leads elsewhere."""
+    if not isinstance(value, str) or not value.startswith("/"):
+        raise _invalid(f"The argument {name} must be an absolute path, which starts with '/'.")
+    if len(value) > MAX_LENGTH:
+        raise _too_long()
+    if not (below := "/".join(segment for segment in value.split("/") if segment not in ("", "."))):
+        raise _invalid(f"The argument {name} must name a file or folder below '/'.")
+    if below[-1].isspace() or below[-1] in "\"'\ufeff":
+        raise _invalid(f"{quoted(value)} ends with a space or a quote, which some file servers drop.")
+    return below
 
 
 def _segments(name: str, value: object, several: bool) -> str:
@@ -62,13 +78,17 @@ def _segments(name: str, value: object, several: bool) -> str:
 
 def _check(resource: str) -> None:
     if len(resource) > MAX_LENGTH:
-        raise _invalid(f"A resource may be at most {MAX_LENGTH} characters long.")
+        raise _too_long()
     if FORBIDDEN.search(resource):
         raise _invalid(f"{quoted(resource)} holds a backslash or a control character. No resource may.")
     if not resource.isascii() and TOO_MANY_COMBINING_MARKS.search(resource):
         raise _invalid("A resource may have at most 30 combining marks in a row.")
     if {"", ".", ".."} & set(resource.split("/")):
         raise _invalid(f"{quoted(resource)} has an empty, '.' or '..' segment. Name the resource directly.")
+
+
+def _too_long() -> Denied:
+    return _invalid(f"A resource may be at most {MAX_LENGTH} characters long.")
 
 
 def _too_many() -> Denied:

@@ -184,7 +184,7 @@ class Operation(Named):
         self.as_definition().check_placeholders(template)
         sample = PLACEHOLDER.sub("x", template)
         if "{" in sample or "}" in sample:
-            raise ValueError(f"in {template!r}, a placeholder must be {{name}} or {{name*}}")
+            raise ValueError(f"in {template!r}, a placeholder must be {{name}} or {{name*}} or {{/name*}}")
         try:
             checked([sample])
         except Denied:

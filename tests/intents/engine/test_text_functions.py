@@ -90,7 +90,15 @@ def test_links_leaves_prose_alone_and_gives_each_link_once():
 
 
 @pytest.mark.parametrize(
-    "address", ["a@Example.com", "a.b+c@example.com.", "Ana B. <a@example.com>", '"B, Ana" <a@example.com>']
+    "address",
+    [
+        '"a b"@example.com',
+        'A <"a b"@example.com>',
+        "a@Example.com",
+        "a.b+c@example.com.",
+        "Ana B. <a@example.com>",
+        '"B, Ana" <a@example.com>',
+    ],
 )
 def test_domain_reads_one_address(address):
     assert domain(address) == "example.com"
@@ -101,6 +109,12 @@ def test_domain_reads_one_address(address):
     [
         *("a@evil.test, b@example.com", "a@evil.test;b@example.com", "a@evil.test b@example.com"),
         *("a@evil.test <b@example.com>", '"a@evil.test" <b@example.com>', "a@evil.test@example.com"),
+        *(
+            '"a@evil.test"@example.com',
+            '"a%evil.test"@example.com',
+            '"root,a"@example.com',
+            '"a\\"@example.com',
+        ),
         *("root, B <b@example.com>", "a%evil.test@example.com", "b@example.com\nBcc: a@evil.test"),
         *("b@example.com (a@evil.test)", "=?utf-8?q?a=40evil.test=2C?=b@example.com", "example.com", ""),
     ],
