@@ -24,7 +24,7 @@ def test_a_recipe_gives_the_verdicts_in_its_table(bare_gateway, shop, recipe):
     )
     session = bare_gateway.session("bot")
     for operation, arguments, verdict in rows:
-        action = session.submit(operation, json.loads(arguments))
+        action = session.submit(operation, json.loads(arguments.replace("\\|", "|")))
         assert action["verdict"] == verdict, (arguments, action["reason"])
         if verdict == "ALLOW":
             session.wait(action)
