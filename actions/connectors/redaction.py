@@ -20,6 +20,7 @@ import re2
 
 REDACTED = "[redacted]"
 MIN_SECRET = 6  # a shorter word is no secret, and redacting it would ruin results
+LONG_SECRET = 64
 MAX_SPELLING = 16  # characters that one character of a secret is taken to fill, however it is escaped
 # JSON escapes these by a letter. Base64 has a second alphabet for URLs, and a form has `+` for a space.
 ESCAPES = {"\n": "n", "\r": "r", "\t": "t"}
@@ -83,7 +84,9 @@ def _without(secrets: list[str], text: str) -> str:
     data = text.encode(errors="surrogatepass")
     for secret in secrets:
         data = data.replace(os.fsencode(secret), REDACTED.encode())  # far quicker, where there are many
-        data = _pattern(secret).sub(REDACTED.encode(), data)
+        # The pattern for a token of kilobytes is slow to compile. Any spelling of it holds one of its end.
+        if len(secret) <= LONG_SECRET or _pattern(secret[-LONG_SECRET:]).search(data):
+            data = _pattern(secret).sub(REDACTED.encode(), data)
     return data.decode(errors="surrogatepass")
 
 

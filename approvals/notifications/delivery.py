@@ -97,7 +97,7 @@ def send(notice: Notice) -> str:
     try:
         url = credentials.value_of(variable)
     except credentials.Unavailable as error:
-        return str(error)
+        return str(error)[:300]  # the width of `Notifier.fault`
     # With these two, Apprise starts no threads of its own.
     asset = apprise.AppriseAsset(app_id="Sayso", app_desc="Sayso", async_mode=False, service_timeout=0)
     service = apprise.Apprise(asset=asset)

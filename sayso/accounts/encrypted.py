@@ -8,8 +8,6 @@ from typing import Any
 from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.models import Authenticator
 from django.conf import settings
-from django.contrib.sessions.backends.db import SessionStore
-from django.contrib.sessions.models import Session
 from django.db import connection, transaction
 
 from actions.models import ActorToken
@@ -17,7 +15,6 @@ from audit.kinds import Kind
 from audit.record import record
 from database import encryption
 
-ENROLLING = "mfa.totp.secret"  # in a login: the key that allauth has shown, which it leaves there
 SECRET_KEYS = ("secret", "seed")  # in an authenticator's `data`: an app's key, and that of recovery codes
 CURE = (
     "Put the key that they were encrypted with in SAYSO_OLD_ENCRYPTION_KEYS. If it is lost, run "
@@ -84,16 +81,10 @@ def encrypt_plain_authenticators() -> None:
     """Those that an earlier version stored. It names only columns that migrations can count on."""
     rows = Authenticator.objects.only("data")
     plain = [(row, text) for row in rows for text in _texts(row) if not encryption.is_encrypted(text)]
-    if not plain:
-        return
-    _overwrite_what_is_deleted()
+    if plain:
+        _overwrite_what_is_deleted()
     for row, text in plain:
         _replace(row, text, encryption.encrypt(text))
-    keys = {text for _, text in plain}
-    for login in Session.objects.iterator():
-        if (data := login.get_decoded()).pop(ENROLLING, None) in keys:
-            unchanged = Session.objects.filter(pk=login.pk, session_data=login.session_data)
-            unchanged.update(session_data=SessionStore().encode(data))
 
 
 def decrypt_authenticators() -> None:

@@ -19,7 +19,6 @@ from database.encryption import WrongKey
 from sayso.runtime.middleware import is_agent_route
 
 from .destination import pass_on
-from .encrypted import ENROLLING
 from .models import Rules
 
 log = logging.getLogger(__name__)
@@ -65,7 +64,6 @@ def note_code(request: HttpRequest, user: User, **_: object) -> None:
 def note_enrolment(request: HttpRequest, user: User, authenticator: Authenticator, **_: object) -> None:
     if authenticator.type == Authenticator.Type.TOTP:
         note_code(request, user)
-        request.session.pop(ENROLLING, None)  # logins are stored unencrypted
 
 
 class Middleware(MiddlewareMixin):

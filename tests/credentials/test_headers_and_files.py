@@ -1,9 +1,10 @@
 import json
 import os
-import time
+import random
+from base64 import b64encode, encodebytes
+from urllib.parse import quote
 
 import pytest
-from django.conf import settings
 
 from actions.connectors import credentials, redaction
 from approvals.models import Notice, Notifier
@@ -25,7 +26,10 @@ def test_a_file_is_sent_and_rotated_without_a_restart_and_both_values_are_redact
     for key in ("first-key-4711", "second-key-4711"):
         mount(f"{key}\n")
         result = agent.run("get_item", {"item": "a"})["result"]
-        assert (shop.received[-1].headers["X-Api-Key"], shop.received[-1].headers["X-Version"]) == (key, "2026-01")
+        assert (shop.received[-1].headers["X-Api-Key"], shop.received[-1].headers["X-Version"]) == (
+            key,
+            "2026-01",
+        )
     assert result["body"] == ["[redacted]"] * 2
 
 
@@ -50,7 +54,12 @@ def test_a_file_is_read_as_people_save_it(mount, form):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"\n", "empty"), ("key".encode("utf-16"), "not UTF-8"), (b"k\0e\0y\0", "not UTF-8"), (b"k" * 20_000, "longer")],
+    [
+        (b"\n", "empty"),
+        ("key".encode("utf-16"), "not UTF-8"),
+        (b"k\0e\0y\0", "not UTF-8"),
+        (b"k" * 20_000, "longer"),
+    ],
     ids=range(4),
 )
 def test_a_file_that_holds_no_credential_is_named_with_the_cause(mount, content, cause):
@@ -139,3 +148,10 @@ def test_a_mistake_is_refused_without_repeating_a_secret(bare_gateway, fields, c
     with pytest.raises(Exception, match=complaint) as refusal:
         bare_gateway.apply(json.dumps({"connections": [connection]}))
     assert "hunter" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("before", ["", "a", "ab"])
+def test_a_long_token_is_found_in_every_spelling(before):
+    token = b64encode(random.Random(0).randbytes(150)).decode()
+    for spelling in (quote(token, safe=""), encodebytes(f"{before}{token}".encode()).decode()):
+        assert len(redaction.redact(spelling, f"Bearer {token}")) < 20

@@ -84,7 +84,10 @@ def test_a_lost_key_lets_nobody_in_and_has_a_way_out(gateway, enrolled, under_ot
         eve, page = sign_in(gateway, code)
         assert (page.status_code, "encryption key" in words(page), eve.admitted) == (503, True, False)
     action = gateway.session().submit("get_item", {"item": "a"})
-    assert (outcome(action)[1], "cannot be decrypted" in action["reason"]["message"]) == ("no_actor_token", True)
+    assert (outcome(action)[1], "cannot be decrypted" in action["reason"]["message"]) == (
+        "no_actor_token",
+        True,
+    )
     assert "cannot be decrypted" in Visitor(gateway, "ana").http.get("/accounts/tokens/").text
     assert finding().level == "FAIL"
     with pytest.raises(CommandError, match="authenticator apps of eve and the tokens of ana"):

@@ -1,20 +1,18 @@
 """Credentials and the MCP servers that a worker keeps open."""
 
-import json
-
 import pytest
+from django.contrib.auth.models import User
 from django.core.management import CommandError
 
-from django.contrib.auth.models import User
 from actions.connectors import upstreams
 from actions.connectors.mcp.connector import McpConnector
+from actions.models import ActorToken
 from actions.worker import access
 from intents.models import Connection, Operation
-from actions.models import ActorToken
 from tests.harness.target import Target
 from tests.harness.waiting import eventually
 from tests.mcp.conftest import connect, import_tools, program  # noqa: F401
-from tests.mcp.upstream import OverHttp, answer, said
+from tests.mcp.upstream import OverHttp
 from tests.mcp.watching import gone, lost_state, say, state_of
 
 # ruff: noqa: F811
@@ -90,7 +88,8 @@ def test_a_process_gets_a_file_and_its_actors_token_and_ends_when_that_is_remove
     first = state_of(say(agent, "a"))
     assert (first["env"]["KEY"], first["env"]["SHARED"]) == ("[redacted]", "[redacted]")
     mount("mounted-key-2\n")
-    assert lost_state(second := say(agent, "b"))
+    second = say(agent, "b")
+    assert lost_state(second)
     ActorToken.objects.all().delete()
     eventually(lambda: gone(first["pid"]) and gone(state_of(second)["pid"]))
 

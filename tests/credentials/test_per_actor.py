@@ -31,6 +31,11 @@ def get(gateway, actor="ana"):
     return gateway.session(actor=actor).run("get_item", {"item": "a"})
 
 
+def amend(person, card, price):
+    path = f"/api/v1/approvals/{card['reviewUrl'].rpartition('/')[2]}/amendment"
+    return person.http.post(path, json={"digest": card["digest"], "arguments": PRICE | {"price": price}})
+
+
 def token_events():
     events = Event.objects.filter(kind__startswith="actor_token").order_by("pk")
     return [(each.kind, each.who, each.subject, json.loads(each.data)) for each in events]
@@ -56,7 +61,8 @@ def test_a_person_follows_the_link_stores_a_token_and_never_sees_it_again(gatewa
     assert ana.submit(page, form=1, remove="").status_code == 200  # from a second tab
     assert outcome(get(gateway)) == DENIED
     assert token_events() == [
-        (f"actor_token.{verb}", "user:ana", "user:ana", {"connection": "shop"}) for verb in ("stored", "removed")
+        (f"actor_token.{verb}", "user:ana", "user:ana", {"connection": "shop"})
+        for verb in ("stored", "removed")
     ]
 
 
@@ -94,7 +100,13 @@ def test_how_a_token_becomes_a_header(gateway, shop, typed, sent):
 def test_what_is_no_token_is_refused_and_not_shown(gateway):
     ana = Visitor(gateway, "ana")
     page = ana.http.get(PAGE)
-    bad = {"": "required", "shrt": "at least 6", "hunter2\nX: y": "one line", "hunter2\0": "Null", "hunter" * 999: "at most"}
+    bad = {
+        "": "required",
+        "shrt": "at least 6",
+        "hunter2\nX: y": "one line",
+        "hunter2\0": "Null",
+        "hunter" * 999: "at most",
+    }
     for token, complaint in bad.items():
         said = words(ana.submit(page, token=token))
         assert (complaint in said, "hunter" in said) == (True, False)
@@ -120,19 +132,21 @@ def test_try_it_names_the_missing_token_and_what_policy_would_say():
 def test_an_amendment_runs_with_the_actors_token_and_removing_that_stops_a_card(gateway, shop, store):
     store("ana", "anas-token-4711"), store("ben", "bens-token-4711")
     agent, ben = gateway.session(), gateway.person("ben")
-    ben.decide(agent.submit("set_price", PRICE), "amend", arguments=PRICE | {"price": 2}).raise_for_status()
+    amend(ben, agent.submit("set_price", PRICE), 2).raise_for_status()
     ben.approve(amended := ben.cards()[0])
     assert agent.wait(amended)["state"] == "succeeded"
 
     card = agent.submit("set_price", PRICE)
     ActorToken.objects.filter(person__username="ana").delete()
-    assert ben.decide(card, "amend", arguments=PRICE | {"price": 3}).json()["code"] == "no_actor_token"
+    assert amend(ben, card, 3).json()["code"] == "no_actor_token"
     ben.approve(card)
     assert outcome(agent.wait(card)) == DENIED
     assert [each.headers["Authorization"] for each in shop.received] == ["Bearer anas-token-4711"]
 
 
-def test_a_token_does_not_follow_an_edited_url_nor_does_a_page_that_was_open(gateway, shop_with, store, request):
+def test_a_token_does_not_follow_an_edited_url_nor_does_a_page_that_was_open(
+    gateway, shop_with, store, request
+):
     store("ana", "anas-token-4711")
     ana, elsewhere = Visitor(gateway, "ana"), Target()
     request.addfinalizer(elsewhere.close)

@@ -23,6 +23,5 @@ class Migration(migrations.Migration):
     dependencies = [
         ("accounts", "0004_origins"),
         ("mfa", "0003_authenticator_type_uniq"),
-        ("sessions", "0001_initial"),
     ]
     operations = [migrations.RunPython(encrypt, decrypt)]
