@@ -77,7 +77,7 @@ class Store:
         def at_hand() -> bool:
             return self.note("last") == head and not caller.missing(head)
 
-        return self._fetch_unless(at_hand, caller, self._download_head) or head
+        return self._fetch_unless(at_hand, caller, self._download_head, "fetching") or head
 
     def fetch_blobs(self, caller: Repository, oids: list[str]) -> None:
         def download(repository: Repository) -> str:
@@ -85,16 +85,21 @@ class Store:
             self._keep_objects(repository)
             return ""
 
-        self._fetch_unless(lambda: not caller.missing(*oids), caller, download)
+        # With a lock of its own, so that one agent's huge file does not keep the head from the others.
+        self._fetch_unless(lambda: not caller.missing(*oids), caller, download, "fetching-large")
 
     def _fetch_unless(
-        self, at_hand: Callable[[], bool], caller: Repository, download: Callable[[Repository], str]
+        self,
+        at_hand: Callable[[], bool],
+        caller: Repository,
+        download: Callable[[Repository], str],
+        lock_name: str,
     ) -> str:
-        """One fetch runs at a time, on a thread of its own, so that it can outlast the call that began it."""
+        """The fetch holds the lock on a thread of its own, so that it can outlast the call."""
         if at_hand():
             return ""
         with ExitStack() as stack:
-            lock = stack.enter_context((self.home / "fetching").open("a"))
+            lock = stack.enter_context((self.home / lock_name).open("a"))
             while not _take(lock):
                 if time.monotonic() > caller.deadline:
                     raise self._still_fetching(caller.target)
@@ -140,24 +145,27 @@ class Store:
             repository.git("config", "--remove-section", "remote.origin")  # where git has kept the filter
             repository.fetch(refspec)
         head = repository.git("rev-parse", "--verify", "refs/heads/fetched").decode().strip()
+        self._unpack_small_packs(repository)
         self._keep_objects(repository)
         self._write_note(repository, "last", head)
         return head
 
-    def _keep_objects(self, repository: Repository) -> None:
-        fetched = repository.folder / "objects"
-        for unfinished in self.objects.glob("??/tmp_*"):
+    def _unpack_small_packs(self, repository: Repository) -> None:
+        for unfinished in self.objects.glob("??/tmp_*"):  # only the holder of `fetching` makes these
             unfinished.unlink()
-        for loose in fetched.glob("??/*"):
-            (self.objects / loose.parent.name).mkdir(exist_ok=True)
-            loose.replace(self.objects / loose.relative_to(fetched))
         repository.env["GIT_OBJECT_DIRECTORY"] = str(self.objects)
-        for pack in fetched.glob("pack/*.pack"):
+        for pack in list(repository.folder.glob("objects/pack/*.pack")):
             if pack.stat().st_size < SMALL_PACK_BYTES:
                 repository.git("unpack-objects", "-q", stdin=pack.read_bytes())
-            else:
-                for file in (pack, pack.with_suffix(".idx")):  # git sees a pack once its index is there
-                    file.replace(self.objects / "pack" / file.name)
+                pack.unlink()
+
+    def _keep_objects(self, repository: Repository) -> None:
+        fetched = repository.folder / "objects"
+        packs = list(fetched.glob("pack/*.pack"))
+        # The indexes come last, since git sees a pack once its index is there.
+        for file in [*fetched.glob("??/*"), *packs, *(pack.with_suffix(".idx") for pack in packs)]:
+            (self.objects / file.parent.name).mkdir(exist_ok=True)
+            file.replace(self.objects / file.relative_to(fetched))
 
     def _write_note(self, repository: Repository, name: str, text: str) -> None:
         (draft := repository.folder / "note").write_text(f"{text}\n")

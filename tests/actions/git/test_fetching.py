@@ -83,6 +83,16 @@ def test_a_large_file_is_fetched_when_it_is_read(filtering):
     assert filtering.read("app/data/large").result["content"] == LARGE.decode()
 
 
+def test_the_fetch_of_a_large_file_holds_up_no_other_read(filtering):
+    filtering.read("app")
+    with (store_of(filtering).home / "fetching-large").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        hasty = replace(filtering.target, timeout=1)
+        eventually(lambda: getattr(filtering.read("app/data/large", target=hasty), "retry_after", None))
+        filtering.advance()
+        assert filtering.read("app/other.txt").result["content"] == "other\n"
+
+
 def test_a_large_file_is_moved_without_a_fetch_and_edited_with_one(filtering):
     move = "diff --git a/data/large b/large\nrename from data/large\nrename to large\n"
     assert isinstance(filtering.run(move), Succeeded)
