@@ -1,5 +1,6 @@
 """The checks that an action must pass: once when it is submitted, and again when it is about to run."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.utils import timezone
@@ -14,25 +15,44 @@ from intents.engine.policy import Verdict
 from intents.engine.reasons import Code, Denied, Reason, quoted
 from intents.models import Session
 
-from . import actor_tokens
-from .connectors.base import connector_for
+from . import actor_tokens, facts
+from .connectors.base import NoConnector, connector_for
 from .context.gather import Stage, context_of
 from .models import Action, Decision
 from .review import grants
 from .transitions import EXPIRED
 
 
-def with_fixed(definition: Definition, arguments: dict[str, Any], session: Session) -> dict[str, Any]:
-    """The agent's arguments, and those that Sayso fills in."""
+def with_fixed(
+    definition: Definition,
+    arguments: dict[str, Any],
+    session: Session,
+    found: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """The agent's arguments, and those that Sayso fills in. `found` has the facts, once they are there."""
     operation = definition.operation
     if not operation.fixed:
         return arguments
     try:
-        return fixed.filled_in(operation, arguments, session.actor.username, _as_cel_reads_it(session))
+        return fixed.filled_in(operation, arguments, session.actor.username, as_cel_reads_it(session), found)
     except Denied as denial:
         if denial.reason.code == Code.CONDITION_ERROR:  # a missing argument is the likelier cause
             _check_schema(fixed.agents_schema(operation), arguments)
         raise
+
+
+def with_facts(action: Action, found: Mapping[str, Any]) -> dict[str, Any]:
+    """All of a proposed action's arguments, checked again now that its facts can fill in the last."""
+    definition, arguments = action.definition, action.envelope["arguments"]
+    if fixed.from_facts(definition.operation):
+        arguments = with_fixed(
+            definition, fixed.chosen(definition.operation, arguments), action.session, found
+        )
+        if set(resources_of(definition, arguments, None)) != set(
+            NoConnector().resources(definition, arguments, None)
+        ):
+            raise Denied(Code.INVALID_RESOURCE, "Its connector finds other resources than its templates.")
+    return dict(arguments)
 
 
 def _check_schema(schema: dict[str, Any], arguments: dict[str, Any]) -> None:
@@ -43,9 +63,11 @@ def _check_schema(schema: dict[str, Any], arguments: dict[str, Any]) -> None:
 def resources_of(definition: Definition, arguments: dict[str, Any], claimed: str | None) -> tuple[str, ...]:
     """Checks the arguments, and gives every resource that they touch."""
     operation, connection = definition.operation, definition.connection
-    _check_schema(operation.arguments, arguments)
+    late = fixed.from_facts(operation) - arguments.keys()
+    _check_schema(fixed.schema_without(late, operation.arguments), arguments)
     amounts(operation.spends, arguments)
-    found = connector_for(definition).resources(definition, arguments, claimed)
+    connector = NoConnector() if late else connector_for(definition)  # which would want all the arguments
+    found = connector.resources(definition, arguments, claimed)
     if connection and not connection.name:  # or it would be stored as an action that the caller runs
         raise Denied(Code.INVALID_RESOURCE, "Give a `resource` that starts with the name of a connection.")
     if claimed is not None and claimed not in found:
@@ -81,13 +103,14 @@ def call_of(action: Action, context: Context) -> Call:
         resources=tuple(action.resources),
         args=action.envelope["arguments"],
         actor=session.actor.username,
-        session=_as_cel_reads_it(session),
+        session=as_cel_reads_it(session),
         spends=action.amounts,
         context=context,
+        args_from_facts=fixed.from_facts(action.definition.operation),
     )
 
 
-def _as_cel_reads_it(session: Session) -> dict[str, Any]:
+def as_cel_reads_it(session: Session) -> dict[str, Any]:
     return {
         "id": str(session.id),
         "agent": session.agent,
@@ -96,8 +119,8 @@ def _as_cel_reads_it(session: Session) -> dict[str, Any]:
     }
 
 
-def recheck(action: Action) -> Reason | None:
-    """Why an approved action must not run after all, if there is a reason."""
+def recheck(action: Action, found: facts.Found | None = None) -> Reason | None:
+    """Why an approved action must not run after all, if there is a reason. `found` is a new look's."""
     if action.expires_at <= timezone.now():
         return EXPIRED
     try:
@@ -106,12 +129,18 @@ def recheck(action: Action) -> Reason | None:
         definition = catalog.definition_of(action.operation, action.resource)
     except Denied as denial:
         return denial.reason
+    if found and (stale := facts.refusal(action, found)):
+        return stale
+    judged_by = action.policies
     ruling = rule_on(action, Stage.EXECUTION)
     if ruling.verdict == Verdict.DENY:
         return ruling.reason
     if canonical(definition.entries) != action.definition_text:
         message = "The operation or its connection was edited since. Submit it with a new actionId."
         return Reason(Code.DEFINITION_CHANGED, message)
+    if found and _asks_anew(ruling, action.ruling, judged_by):
+        message = "The target has changed, and another rule asks about it now. Submit it with a new actionId."
+        return Reason(Code.APPROVAL_REQUIRED, message)
     if lapsed := grants.refusal(action):
         return lapsed
     # What was asked for then must still hold, and so must what is asked for now.
@@ -120,6 +149,14 @@ def recheck(action: Action) -> Reason | None:
         message = f"It needs {unmet[0]}, which it does not have now. Submit it with a new actionId."
         return Reason(Code.APPROVAL_REQUIRED, message)
     return None
+
+
+def _asks_anew(now: Ruling, then: Ruling, versions: Mapping[str, list[int]]) -> bool:
+    """Whether a rule asks that was there for the card, and had no question then."""
+    asked = {finding.place for finding in then.asking}
+    return any(
+        each.place not in asked and each.version in versions.get(each.policy, ()) for each in now.asking
+    )
 
 
 def approvers_of(action: Action) -> list[int]:

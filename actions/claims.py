@@ -15,9 +15,9 @@ from database.prepared import prepared, update
 from intents import authority, sessions
 from intents.engine.decide import review_for
 from intents.engine.reasons import Code, Reason
-from intents.problems import Problem
+from intents.problems import Problem, TryAgain
 
-from . import checks, limits
+from . import checks, facts, limits
 from .connectors import results
 from .connectors.redaction import redact
 from .context import counts
@@ -121,13 +121,28 @@ def claim(action: Action, claim_id: str, revision: str | None = None) -> Action:
     with locked(action) as action:
         if action.connection:
             raise Problem(409, "not_claimable", "Sayso runs this operation itself. Wait for its result.")
-        if action.state == State.APPROVED:
+        must_wait = action.state == State.APPROVED and facts.need_another_look(action, facts.CLAIMABLE)
+        if must_wait:
+            _ask_for_another_look(action)
+        elif action.state == State.APPROVED:
             if refusal := checks.recheck(action) or _stale(action, revision):
                 stop(action, refusal)
             else:
                 limits.check_room_for_claim(action.session)
                 begin(action, claim_id, settings.CALLER_LEASE, f"agent:{action.agent}")
+    if must_wait:
+        raise TryAgain(
+            "looking_up", "Sayso is looking at the target again. Do not run it yet. Claim it again."
+        )
     return action
+
+
+def _ask_for_another_look(action: Action) -> None:
+    if not action.look_due:
+        action.look_due = True
+        action.due_at = min(action.expires_at, timezone.now() + timedelta(seconds=settings.REQUEUE_AFTER))
+        action.store()
+        signal_change_on_commit(action)
 
 
 def report(action: Action, claim_id: str, state: State, result: Any, no_effect: bool = False) -> Action:

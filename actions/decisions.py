@@ -18,6 +18,7 @@ from intents.engine.reasons import Code, Reason
 from intents.problems import Problem
 
 from . import checks, submit
+from .facts import Found
 from .models import Action, Decision
 from .models.grant_terms import Terms
 from .review import amendment_checks, grants, obstacles, suspension
@@ -68,9 +69,9 @@ def amend(action: Action, person: User, digest: str, arguments: dict[str, Any], 
             return new
         # Policy admits it. Nothing is kept until a worker has also checked it against the target.
         transaction.set_rollback(True)
-    amendment_checks.require_applies(action, new)
+    found = amendment_checks.require_applies(action, new)
     with _waiting(action, person, digest) as waiting:
-        return _replace(waiting, person, arguments, comment)
+        return _replace(waiting, person, arguments, comment, found)
 
 
 def settle(action: Action, person: User, digest: str, succeeded: bool, note: str) -> Action:
@@ -138,7 +139,9 @@ def _same_amendment(action: Action, person: User, digest: str, arguments: dict[s
     return new if new and canonical(new.chosen_arguments) == canonical(arguments) else None
 
 
-def _replace(action: Action, person: User, arguments: dict[str, Any], comment: str) -> Action:
+def _replace(
+    action: Action, person: User, arguments: dict[str, Any], comment: str, found: Found | None = None
+) -> Action:
     _require_no_obstacle(action)
     if canonical(arguments) == canonical(action.chosen_arguments):
         raise Problem(400, "unchanged", "The arguments are as they were. Change one, or approve.")
@@ -154,6 +157,8 @@ def _replace(action: Action, person: User, arguments: dict[str, Any], comment: s
     message = f"{person} changed the arguments. The action {sent['actionId']} replaces this one. {comment}"
     _reject(action, person, comment, message.strip())
     new = submit.replace(action, sent, f"user:{person}")
+    if found and new.look_due:  # now, so that a denial on its facts leaves the card standing too
+        submit.judge(new, found)
     if new.state == State.DENIED:
         # This rolls the rejection back: a mistake of the reviewer's must not cost the agent its action.
         why = new.reason_message.removesuffix(NO_USE_RETRYING).strip()

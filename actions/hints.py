@@ -49,7 +49,7 @@ def topic(subject: Action | Session) -> str:
 
 def ends_wait(action: Action) -> bool:
     """Whether a long-poll for the action is answered: it is final, unknown or ready to be claimed."""
-    claimable = action.state == State.APPROVED and not action.connection
+    claimable = action.state == State.APPROVED and not (action.connection or action.look_due)
     return claimable or action.state in FINAL or action.state == State.UNKNOWN
 
 

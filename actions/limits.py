@@ -64,7 +64,8 @@ def check_room_in_queue(session: Session, connection: str) -> None:
     if count >= settings.MAX_QUEUED or size >= MAX_MIB * 2**20:
         detail = (
             f"An agent token and its sessions may have at most {settings.MAX_QUEUED:,} actions, or "
-            f"{MAX_MIB} MiB, queued for {connection}. Nothing was done. Send it again when some have run."
+            f"{MAX_MIB} MiB, queued for {connection or 'a look-up'}. Nothing was done. "
+            "Send it again when some have run."
         )
         raise TryAgain("too_many_queued", detail)
 

@@ -13,19 +13,19 @@ from audit.canonical import canonical, digest
 from audit.record import SAYSO
 from intents import authority, catalog, reviewers, sessions
 from intents.engine.context import amounts
-from intents.engine.decide import Finding, Ruling
+from intents.engine.decide import LOOKING_UP, Finding, Ruling
 from intents.engine.definitions import Definition
 from intents.engine.policy import Verdict
 from intents.engine.reasons import Code, Denied, Reason
 from intents.models import Session
 from intents.problems import Problem
 
-from . import checks, limits
+from . import checks, facts, limits
 from .context.gather import Stage
 from .models import Action, actions_named
 from .review import grants, suspension
 from .states import State
-from .transitions import EXPIRED, assign_reviewers, move
+from .transitions import EXPIRED, assign_reviewers, move, stop
 
 MAX_ACTIONS = 100_000
 # Nothing more can be done to a sender who is denied with these, so it must not be able to fill the disk.
@@ -202,21 +202,47 @@ def _expiry(session: Session, deadline: datetime | None) -> datetime:
 
 
 def _admit(action: Action, ruling: Ruling, who: str) -> None:
+    action.look_due = bool(action.definition.operation.facts)
     if not action.replaces_id:  # an amendment takes the place of a card
-        if action.connection:
+        if action.connection or action.look_due:
             limits.check_room_in_queue(action.session, action.connection)
         if ruling.verdict == Verdict.ASK:
             limits.check_room_for_card(action.session)
         else:
             limits.check_room_for_work(action.session)
-    if ruling.verdict == Verdict.ASK:
-        action.reviews = ruling.reviews
-        if wait := max(review.escalate_after for review in ruling.reviews):
-            action.escalates_at = action.created_at + timedelta(seconds=wait)
+    if action.look_due:
+        move(action, State.PROPOSED, reason=Reason(Code.LOOKING_UP, LOOKING_UP), who=who)
+        return
+    _set_reviews(action, ruling)
     if action.needs_check:
         move(action, State.PROPOSED, reason=ruling.reason, who=who)  # a worker checks it against the target
     else:
         validate(action, State.PROPOSED, who=who)
+
+
+def judge(action: Action, found: facts.Found) -> None:
+    """Moves on a locked, proposed action, now that a worker has looked at its target."""
+    if action.look_due:
+        facts.record(action, found)
+        if found.fault:
+            action.ruling = Ruling((Finding(Verdict.DENY, found.fault.code, found.fault.message),))
+        else:
+            # It keeps its place among the session's actions, but those before it may have been denied since.
+            action.totals_seen = {}
+            action.ruling = checks.rule_on(action, Stage.EXECUTION)
+            _set_reviews(action, action.ruling)
+    if found.fault or action.verdict == Verdict.DENY:
+        stop(action, found.fault or action.ruling.reason)
+        suspension.count_denial(action)
+    else:
+        validate(action)
+
+
+def _set_reviews(action: Action, ruling: Ruling) -> None:
+    if ruling.verdict == Verdict.ASK:
+        action.reviews = ruling.reviews
+        if wait := max(review.escalate_after for review in ruling.reviews):
+            action.escalates_at = action.created_at + timedelta(seconds=wait)
 
 
 def validate(action: Action, *first: State, who: str = SAYSO) -> None:

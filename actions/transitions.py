@@ -44,6 +44,10 @@ def move(action: Action, *path: State, reason: Reason, who: str = SAYSO) -> None
     """
     before = action.state
     events = [_step(action, state, reason, who) for state in path]
+    if before == State.PROPOSED:
+        action.look_due = False
+    elif before == State.VALIDATED and action.state == State.APPROVED:
+        action.look_due = action.looked_at is not None  # the target may have changed while people thought
     action.reason = reason
     action.updated_at = timezone.now()
     action.finished_at = action.updated_at if action.state in FINAL else None
@@ -95,9 +99,14 @@ def _step(action: Action, state: State, reason: Reason, who: str) -> Event:
     if state == State.PROPOSED:
         who = who if action.replaces_id else f"agent:{action.agent}"
         data |= {"operation": action.operation, "agent": action.agent, "actor": action.actor.username}
-        data |= {"verdict": action.verdict, "replaces": action.replaces and action.replaces.subject}
+        data |= {
+            "verdict": None if action.look_due else action.verdict,
+            "replaces": action.replaces and action.replaces.subject,
+        }
     else:
         data["code"] = reason.code
+    if action.state == State.PROPOSED and action.look_due:  # only now is there a verdict
+        data |= {"verdict": action.verdict, "factsDigest": action.looked_at and digest(action.facts_text)}
     if state not in STOPPED and action.result_text != "null":
         data["resultDigest"] = digest(action.result_text)
     action.state = state
@@ -113,4 +122,4 @@ def _next_due(action: Action) -> datetime | None:
 
 
 def needs_worker(action: Action) -> bool:
-    return bool(action.connection) and action.state in (State.PROPOSED, State.APPROVED)
+    return bool(action.connection or action.look_due) and action.state in (State.PROPOSED, State.APPROVED)

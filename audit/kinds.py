@@ -6,6 +6,7 @@ class Kind(StrEnum):
 
     ACTION_MOVED = "action.moved"
     ACTION_ATTEMPTED = "action.attempted"
+    ACTION_LOOKED_AGAIN = "action.looked_again"
     ACTION_DECIDED = "action.decided"
     ACTION_ESCALATED = "action.escalated"
     ACTION_LATE_RESULT = "action.late_result"

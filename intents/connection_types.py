@@ -22,6 +22,8 @@ class ConnectionType:
     # The keys that it takes, of those that only some connectors take. Any other is refused.
     connection_keys: ClassVar[Sequence[str]] = ()
     operation_keys: ClassVar[Sequence[str]] = ()
+    # The keys that its results can have, the one with the content first. Empty if they can have any.
+    result_keys: ClassVar[Sequence[str]] = ()
     # Operations that all its connections share, keyed as in a file. Editing one voids its approvals.
     builtin_operations: ClassVar[Sequence[EntryFields]] = ()
 

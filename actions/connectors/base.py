@@ -5,7 +5,7 @@ It never touches Sayso's database. One instance serves every thread of a process
 """
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, TextIO
+from typing import Any, ClassVar, Literal, TextIO
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -83,6 +83,10 @@ class Connector(ConnectionType, ABC):
             return result_filter.applied(operation.result, result)
         except result_filter.Misfit:
             return {"withheld": result_filter.WITHHELD}
+
+    def failure_kind(self, outcome: Outcome) -> Literal["missing", "busy", ""]:
+        """For a read that gave no fact: whether the thing is not there, or the target asks for time."""
+        return ""
 
     def prove(self, job: Job) -> Succeeded | Refused | None:
         """What became of the attempt that left `job.receipt`, if the target shows it beyond doubt."""

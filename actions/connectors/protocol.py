@@ -58,6 +58,7 @@ class Job:
     grant: str = ""  # the standing grant that approved it
     grantors: tuple[str, ...] = ()
     session: str = ""
+    is_look_up: bool = False  # its result becomes a fact, which the agent never sees
     # Whether the session has used this connection before. It asks the database, so call it seldom.
     follows_earlier_calls: Callable[[], bool] = lambda: False
     # Tells whoever waits how far it is, of what total, and a text with no credential. It returns at once.

@@ -81,10 +81,6 @@ def all_kept() -> list[Kept]:
         return list(_kept.values())
 
 
-def find(session: str, connection: str) -> Kept | None:
-    return _kept.get((session, connection))
-
-
 def close(kept: Kept | None) -> Future[None] | None:
     """No new call gets it. One that is under way finishes first."""
     with _lock:

@@ -44,6 +44,7 @@ def context_of(action: Action, needs: Needs, stage: Stage, past: Past | None = N
         labels=frozenset(name for name, at in labels if not then or datetime.fromisoformat(at) <= then),
         lists=_lists(needs.lists, then) if needs.lists else {},
         trusted=provenance.trusted_arguments(action, needs.trusted, then) if needs.trusted else frozenset(),
+        facts=action.facts,
     )
 
 

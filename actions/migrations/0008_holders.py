@@ -15,26 +15,17 @@ class Migration(migrations.Migration):
             name="Holder",
             fields=[
                 (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("connection", models.CharField(max_length=128)),
-                ("worker", models.CharField(max_length=64)),
-                ("lease_until", models.DateTimeField()),
-                (
                     "session",
-                    models.ForeignKey(
-                        db_index=False,
+                    models.OneToOneField(
                         on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
                         related_name="+",
+                        serialize=False,
                         to="intents.session",
                     ),
                 ),
+                ("worker", models.CharField(max_length=64)),
+                ("lease_until", models.DateTimeField()),
             ],
-            options={
-                "constraints": [models.UniqueConstraint(fields=("session", "connection"), name="one_holder")],
-            },
         ),
     ]

@@ -1,6 +1,6 @@
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -26,10 +26,11 @@ from .stored_rulings import dump_reviews, dump_ruling, load_reviews, load_ruling
 
 MAX_MESSAGE = 8000  # characters of a reason
 
-# What was asked for never changes.
+# What was asked for never changes, but for what `facts.record` adds before there is a verdict.
 FIXED = {
     *("id", "uuid", "session", "agent", "actor", "action_id", "operation", "resource", "resources"),
     *("connection", "replaces", "envelope_text", "definition_text", "sent_digest", "digest", "created_at"),
+    *("facts_text", "shown_text"),
 }
 
 HAS_CARD = ~models.Q(review_specs=[])
@@ -61,6 +62,13 @@ class Action(models.Model):
     size = models.PositiveIntegerField(null=True)
     sent_digest = models.CharField(max_length=64)  # of the envelope before it was filled in
     digest = models.CharField(max_length=64)
+
+    # For an operation with facts: each read's result, and what the card shows of them. See `actions.facts`.
+    facts_text = models.TextField(blank=True)
+    shown_text = models.TextField(blank=True)
+    looked_at = models.DateTimeField(null=True)
+    looked_again_at = models.DateTimeField(null=True)
+    look_due = models.BooleanField(default=False)  # it cannot go on until a worker has looked them up
 
     verdict = models.CharField(max_length=8)
     findings = models.JSONField(default=list)  # use `ruling`
@@ -148,6 +156,19 @@ class Action(models.Model):
     def definition(self) -> Definition:
         """The operation and its connection as they stood at submission. Empty if there was none."""
         return Definition.from_text(self.definition_text)
+
+    @cached_property
+    def facts(self) -> Mapping[str, Any] | None:
+        """As rules read them. None if the operation has facts, and they are not there."""
+        if not self.definition.operation.facts:
+            return {}
+        found: dict[str, Any] | None = json.loads(self.facts_text or "null")
+        return found
+
+    @property
+    def shown(self) -> dict[str, Any]:
+        shown: dict[str, Any] = json.loads(self.shown_text or "{}")
+        return shown
 
     @property
     def chosen_arguments(self) -> dict[str, Any]:

@@ -41,6 +41,7 @@ class AmendmentCheck(models.Model):
     arguments_text = models.TextField()
     resource = models.TextField()
     fault_text = models.TextField(blank=True)  # empty until answered; then JSON: null, or [code, message]
+    found_text = models.TextField(blank=True)  # JSON: the facts, all the arguments, and when it looked
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:

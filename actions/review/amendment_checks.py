@@ -5,8 +5,10 @@ The question and its answer pass through the database. `worker/waiting_cards.py`
 
 import json
 import time
+from datetime import datetime
 
 from actions.connectors.previews import Wording
+from actions.facts import Found
 from actions.models import Action, AmendmentCheck
 from actions.signals import action_needs_worker
 from audit.canonical import canonical
@@ -16,7 +18,7 @@ from intents.problems import Problem
 MAX_WAIT, POLL_INTERVAL = 8, 0.1  # seconds. A reviewer's request holds one of the few threads for pages
 
 
-def require_applies(action: Action, amended: Action) -> None:
+def require_applies(action: Action, amended: Action) -> Found:
     """Raises a Problem unless `amended` could take the place of this card. Call it with no lock held."""
     wording = action.connector.wording
     question = {
@@ -36,12 +38,16 @@ def require_applies(action: Action, amended: Action) -> None:
     if fault := json.loads(answer):
         check.delete()  # the target may answer differently the next time
         raise _problem(wording, *fault)
+    values, arguments, at = json.loads(AmendmentCheck.objects.get(pk=check.pk).found_text)
+    return Found(values, arguments, datetime.fromisoformat(at))
 
 
 def _problem(wording: Wording, code: str, message: str) -> Problem:
     if code == Code.STALE_REVISION:
         detail = f"The {wording.target} has changed since the agent read it. The agent must start over."
         return Problem(409, code, detail)
+    if code == Code.FACT_UNAVAILABLE:
+        return Problem(400, code, f"The card is as it was. {message}")
     if code == Code.UNREACHABLE:
         detail = f"The {wording.change} could not be checked. The card is as it was. {message}"
         return Problem(503, code, detail)

@@ -136,6 +136,7 @@ def _matches(grant: Grant, action: Action) -> bool:
         # Another rule is another question, even if it is put to the same people. So is another version's,
         # since an edit can put a new rule under an old number.
         and _asking(action) <= _asking(origin)
+        and action.shown.get("seen") == origin.shown.get("seen")  # of the target
         and grant.terms.admit(origin.envelope["arguments"], action.envelope["arguments"])
     )
 

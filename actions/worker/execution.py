@@ -5,26 +5,23 @@ An attempt has three steps: claim the action under the lock, run it with no lock
 
 import secrets
 from datetime import timedelta
-from functools import partial
 
 from django.conf import settings
 from django.db import close_old_connections
 from django.utils import timezone
 
-from actions import checks, claims, hints, submit
-from actions.connectors import results, targets
+from actions import checks, claims, facts
 from actions.connectors.protocol import Failed, Job, Outcome, Refused, Succeeded, Uncertain, Unreached
-from actions.connectors.redaction import forget_own, redact
+from actions.connectors.redaction import forget_own
 from actions.context import provenance
-from actions.models import Action, Decision, actions_numbered
+from actions.models import Action, actions_numbered
 from actions.states import State
-from actions.transitions import audit, expire_if_due, locked, stop
+from actions.transitions import audit, locked, signal_change_on_commit, stop
 from audit.kinds import Kind
 from audit.record import SAYSO
-from intents.engine.definitions import ConnectionDefinition
 from intents.engine.reasons import Code, Reason
 
-from . import access, holding, outages, waiting_cards
+from . import access, holding, jobs, look_ups, outages, proposals, waiting_cards
 
 MAX_ATTEMPTS = 3
 # With these codes an action is `failed`. Any other refusal is Sayso's own, and leaves it `denied`.
@@ -34,55 +31,65 @@ TARGET_FAULTS = (Code.TARGET_REFUSED, Code.UNREACHABLE)
 def advance(pk: int) -> None:
     forget_own()  # the token of this thread's last action
     action = next(iter(actions_numbered(pk)), None)
-    if action is None or not action.connection:
+    if action is None or not (action.connection or action.definition.operation.facts):
         return
-    if action.state == State.PROPOSED:
-        _check_against_target(action)
-    elif action.state == State.VALIDATED and action.needs_check:
-        waiting_cards.look_at_target(action, _job(action), _connection_of(action))
-    elif action.state in (State.APPROVED, State.EXECUTING):
-        _attempt(action)
+    with look_ups.turn_at(action) as my_turn:
+        if not my_turn:
+            return
+        if action.state == State.PROPOSED:
+            proposals.examine_and_judge(action)
+        elif action.state == State.VALIDATED:
+            waiting_cards.look_at_target(action)
+        elif not action.connection:
+            _make_claimable(action)
+        elif action.state in (State.APPROVED, State.EXECUTING):
+            _attempt(action)
 
 
-def _check_against_target(action: Action) -> None:
-    """Comes before the card, so that nobody is asked about an action that cannot go through."""
-    job = _job(action)
-    close_old_connections()
-    fault = access.call(action.connector.check, job, _connection_of(action), action.actor_id)
+def _make_claimable(action: Action) -> None:
+    """The caller runs it, but only once its facts have been looked up again."""
+    if action.state != State.APPROVED or not action.look_due:
+        return
+    found = look_ups.look_up(action)
     with locked(action) as action:
-        expire_if_due(action)
-        if action.state == State.PROPOSED and fault:
-            stop(action, Reason(fault.reason.code, redact(fault.reason.message)))
-        elif action.state == State.PROPOSED:
-            submit.validate(action)
+        if action.state == State.APPROVED and action.look_due:
+            if refusal := checks.recheck(action, found):
+                stop(action, refusal)
+            else:
+                action.due_at = action.expires_at
+                action.store()
+                signal_change_on_commit(action)
 
 
 def _attempt(action: Action) -> None:
-    claim_id = secrets.token_hex(16)
+    claim_id, state = secrets.token_hex(16), action.state
+    if not _is_ready(action):
+        return
+    found = look_ups.look_up(action) if facts.need_another_look(action, facts.FRESH) else None
     with locked(action) as action:
-        if action.state != State.APPROVED and not _lease_has_lapsed(action):
+        if action.state != state or not _is_ready(action):
             return
         if _may_have_run(action) and not _repeatable(action):
             # The claim stays, so that a worker that was only slow can still record its outcome.
             claims.mark_unknown(action, "The worker was lost after it had sent the request.")
             return
-        if not holding.take_or_pass_on(action):
+        if holding.keeps_state(action.definition) and not holding.take_or_pass_on(action):
             return
-        refusal = checks.recheck(action) or _out_of_attempts(action)
+        refusal = checks.recheck(action, found) or _out_of_attempts(action)
         if refusal and not _may_have_run(action):
             if refusal.code in TARGET_FAULTS:
                 claims.fail(action, refusal, no_effect=not action.receipt)
             else:
                 stop(action, refusal)
             return
-        job = _job(action, claim_id)
+        job = jobs.for_action(action, claim_id)
         if not action.writes:
             # A connector records no receipt for a read, yet a read that is lost may have been charged for.
             action.receipt = "read"
         claims.begin(action, claim_id, job.target.timeout + settings.LEASE_GRACE)
 
     close_old_connections()  # a slow target must not hold one of the database pool's connections
-    connection, actor = _connection_of(action), action.actor_id
+    connection, actor = jobs.connection_of(action.definition), action.actor_id
     outcome: Outcome
     if refusal:  # it must not run again, but an earlier attempt may have had its effect
         proof = access.call(action.connector.prove, job, connection, actor)
@@ -90,63 +97,12 @@ def _attempt(action: Action) -> None:
     else:
         outcome = access.call(action.connector.run, job, connection, actor)
 
-    result_text = _text_to_store(action, outcome)
+    result_text = jobs.text_to_store(action.definition, outcome)
     outages.retry_until_database_is_back(_record_outcome, action, claim_id, job, outcome, result_text)
 
 
-def _text_to_store(action: Action, outcome: Outcome) -> str:
-    operation, result = (
-        action.definition.operation,
-        None if isinstance(outcome, Unreached) else outcome.result,
-    )
-    if operation.result and result is not None:
-        result = action.connector.filter_result(operation, result)
-    return results.encode(result, action.connector.max_result_bytes)
-
-
-def _job(action: Action, claim_id: str = "") -> Job:
-    """Made from the stored envelope and definitions alone: what was shown is what runs."""
-    return Job(
-        key=str(action.uuid),
-        action_id=action.action_id,
-        target=targets.unfilled(_connection_of(action)),  # `access.call` fills it, outside the lock
-        operation=action.definition.operation,
-        arguments=action.envelope["arguments"],
-        resource=action.resource,
-        base_revision=action.envelope["baseRevision"] if action.revisioned else None,
-        agent=action.agent,
-        actor=action.envelope["actorId"],
-        approvers=_approvers(action),
-        grant=str(action.grant_id or ""),
-        grantors=tuple(action.grant.grantors.values()) if action.grant else (),
-        submitted_at=action.created_at,
-        receipt=action.receipt,
-        record_receipt=lambda receipt: outages.retry_until_database_is_back(
-            _record_receipt, action, claim_id, receipt
-        ),
-        session=str(action.session_id),
-        follows_earlier_calls=partial(outages.retry_until_database_is_back, _follows_earlier_calls, action),
-        report_progress=partial(hints.report_progress, action),
-    )
-
-
-def _approvers(action: Action) -> tuple[str, ...]:
-    if not action.review_specs:  # it never had a card
-        return ()
-    approvals = action.decisions.filter(choice=Decision.Choice.APPROVE).order_by("pk")
-    return tuple(approvals.values_list("person__username", flat=True))
-
-
-def _record_receipt(action: Action, claim_id: str, receipt: str) -> bool:
-    recorded = claims.record_receipt(action, claim_id, receipt)
-    close_old_connections()
-    return recorded
-
-
-def _follows_earlier_calls(action: Action) -> bool:
-    follows = holding.follows_earlier_calls(action)
-    close_old_connections()
-    return follows
+def _is_ready(action: Action) -> bool:
+    return action.state == State.APPROVED or _lease_has_lapsed(action)
 
 
 def _record_outcome(action: Action, claim_id: str, job: Job, outcome: Outcome, result_text: str) -> None:
@@ -239,9 +195,3 @@ def _out_of_attempts(action: Action) -> Reason | None:
     if action.attempts < MAX_ATTEMPTS:
         return None
     return Reason(Code.UNREACHABLE, f"None of {MAX_ATTEMPTS} attempts finished.")
-
-
-def _connection_of(action: Action) -> ConnectionDefinition:
-    if action.definition.connection is None:
-        raise ValueError(f"The caller runs {action}, so no worker may take it.")
-    return action.definition.connection

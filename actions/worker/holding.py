@@ -7,7 +7,7 @@ import secrets
 import time
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from uuid import UUID
 
@@ -17,11 +17,13 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from actions.connectors import targets, upstreams
+from actions.connectors.base import connector_for
 from actions.connectors.upstreams import Kept
 from actions.models import Action, ActorToken, Holder
 from actions.signals import action_needs_worker
 from actions.states import UNSTARTED, State
 from database.prepared import prepared
+from intents.engine.definitions import Definition
 from intents.models import Connection, Session
 
 from . import dispatch
@@ -33,38 +35,38 @@ CLOSE_TIMEOUT = 10
 _next_tidying = 0.0
 
 
+def keeps_state(definition: Definition) -> bool:
+    return definition.connection is not None and connector_for(definition).keeps_state(definition.connection)
+
+
 def take_or_pass_on(action: Action) -> bool:
-    """Whether this worker is to run the locked action. If not, the worker that holds its upstream gets it."""
-    connection = action.definition.connection
-    if connection is None or not action.connector.keeps_state(connection):
-        return True
+    """Whether this worker is to see to the locked action. If not, the holder of its session gets it."""
     now = timezone.now()
-    holder = next(iter(_holders(action.session_id, action.connection)), None)
-    if holder and holder.worker != THIS_WORKER and holder.lease_until > now:
-        transaction.on_commit(partial(action_needs_worker.send, Action, action=action, worker=holder.worker))
+    [(worker, lease_until)] = _holder(action.session_id) or [("", now)]
+    if worker != THIS_WORKER and lease_until > now:
+        transaction.on_commit(partial(action_needs_worker.send, Action, action=action, worker=worker))
         return False
-    if not holder or holder.worker != THIS_WORKER:
-        # One that is still open here has missed the calls that another worker ran.
-        upstreams.close(upstreams.find(str(action.session_id), action.connection))
-    elif holder.lease_until > now + LEASE / 2:
+    if worker != THIS_WORKER:
+        for kept in upstreams.all_kept():  # any that is still open here has missed another worker's calls
+            if kept.session == str(action.session_id):
+                upstreams.close(kept)
+    elif lease_until > now + LEASE / 2:
         return True
-    holder = holder or Holder(session_id=action.session_id, connection=action.connection)
-    holder.worker, holder.lease_until = THIS_WORKER, now + LEASE
-    holder.save()
+    Holder(session_id=action.session_id, worker=THIS_WORKER, lease_until=now + LEASE).save()
     return True
 
 
 @prepared
-def _holders(session_id: UUID, connection: str) -> QuerySet[Holder]:
-    return Holder.objects.filter(session=session_id, connection=connection)
+def _holder(session_id: UUID) -> QuerySet[Holder, tuple[str, datetime]]:
+    return Holder.objects.filter(session=session_id).values_list("worker", "lease_until")
 
 
-def follows_earlier_calls(action: Action) -> bool:
-    """Whether another action of its session may have left something behind on its connection."""
+def follows_earlier_calls(action: Action, connection: str) -> bool:
+    """Whether another action of its session may have left something behind on the connection."""
     reached = (
         Q(state__in=(State.SUCCEEDED, State.UNKNOWN)) | Q(effect_possible=True) | Q(reason_code="settled")
     )
-    return Action.objects.filter(reached, session=action.session_id, connection=action.connection).exists()
+    return Action.objects.filter(reached, session=action.session_id, connection=connection).exists()
 
 
 def look_after_upstreams(**_: object) -> None:
@@ -74,19 +76,19 @@ def look_after_upstreams(**_: object) -> None:
         return
     sessions = {UUID(each.session) for each in kept if each.session}
     live = Holder.objects.filter(worker=THIS_WORKER, session__in=sessions, session__state__in=Session.LIVE)
-    held = {(str(each.session_id), each.connection): each for each in live}
+    held = {str(each.session_id): each for each in live}
     outdated = _outdated(kept)
     waiting = _sessions_that_wait(sessions)
     for each in kept:
         each.card_waits = each.session in waiting
         if each.card_waits:
             each.needed_at = time.monotonic()
-        if each in outdated or (each.session and each.key not in held):
+        if each in outdated or (each.session and each.session not in held):
             upstreams.close(each)
         else:
             upstreams.close_if_idle(each)
-    _renew([held[each.key] for each in kept if each.key in held])
-    _run_overdue(kept, sessions)
+    _renew(list(held.values()))
+    _run_overdue({each.session_id for each in held.values()})
 
 
 def let_go() -> None:
@@ -124,16 +126,16 @@ def _renew(holders: list[Holder]) -> None:
         mine.update(lease_until=now + LEASE)
 
 
-def _run_overdue(kept: list[Kept], sessions: set[UUID]) -> None:
+def _run_overdue(sessions: set[UUID]) -> None:
     """Another worker's sweeper may have found these first, and have no broker to pass them on with."""
-    now, keys = timezone.now(), {each.key for each in kept}
-    waited = Q(state=State.APPROVED, updated_at__lte=now - timedelta(seconds=settings.REQUEUE_AFTER))
-    overdue = Action.objects.filter(
-        waited | Q(state=State.EXECUTING, lease_until__lte=now), session__in=sessions
-    )
-    for action in overdue.only("session", "agent", "actor", "connection"):
-        if (str(action.session_id), action.connection) in keys:
-            dispatch.run_here(ADVANCE, action.pk, action.connection, action.agent, action.actor_id)
+    now = timezone.now()
+    since = now - timedelta(seconds=settings.REQUEUE_AFTER)
+    waited = Q(state__in=(State.PROPOSED, State.APPROVED), updated_at__lte=since)
+    lapsed = Q(state=State.EXECUTING, lease_until__lte=now)
+    for_a_worker = ~Q(connection="") | Q(look_due=True)
+    overdue = Action.objects.filter(waited | lapsed, for_a_worker, session__in=sessions)
+    for action in overdue.only("agent", "actor", "connection"):
+        dispatch.run_here(ADVANCE, action.pk, action.connection, action.agent, action.actor_id)
 
 
 def _forget_closed_sessions() -> None:

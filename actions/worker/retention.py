@@ -34,7 +34,7 @@ def prune(**_: object) -> None:
 def _empty(action: Action) -> None:
     action.envelope_text = canonical({**action.envelope, "arguments": {}, "resource": None})
     action.resource, action.resources = "", []
-    action.result_text = "null"
+    action.result_text, action.facts_text, action.shown_text = "null", "", ""
     action.reason_message = REMOVED
     action.ruling = Ruling(tuple(replace(finding, message=REMOVED) for finding in action.ruling.findings))
     action.pruned_at = timezone.now()

@@ -96,7 +96,7 @@ def _handle_overdue(action: Action) -> None:
         now = timezone.now()
         if action.due_at is None or action.due_at > now:
             return
-        if not action.connection:
+        if not action.connection and action.state not in UNSTARTED:
             claims.mark_unknown(action, "The agent's host claimed it and never reported back.")
             return
         again = now + timedelta(seconds=settings.REQUEUE_AFTER)

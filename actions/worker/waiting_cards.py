@@ -2,7 +2,6 @@
 
 import json
 import time
-from dataclasses import replace
 from datetime import timedelta
 
 from django.conf import settings
@@ -11,7 +10,7 @@ from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from actions.connectors.base import installed_connectors
-from actions.connectors.protocol import Job, Target
+from actions.connectors.protocol import Target
 from actions.connectors.redaction import redact
 from actions.models import Action, AmendmentCheck
 from actions.review import obstacles
@@ -19,10 +18,10 @@ from actions.signals import action_needs_worker
 from actions.states import State
 from actions.transitions import locked, stop
 from audit.canonical import canonical
-from intents.engine.definitions import ConnectionDefinition, OperationDefinition
+from intents.engine.definitions import OperationDefinition
 from intents.engine.reasons import Code, Reason
 
-from . import access, dispatch
+from . import access, dispatch, jobs, proposals
 from .sweeper import ADVANCE
 
 CHECKS_KEPT = timedelta(minutes=10)
@@ -30,17 +29,21 @@ QUEUE_FIELDS = ("agent", "actor", "connection")  # all that is read of an action
 _next_round = 0.0
 
 
-def look_at_target(action: Action, job: Job, connection: ConnectionDefinition) -> None:
+def look_at_target(action: Action) -> None:
     """For this card, and for all others with the same definition, and therefore the same target."""
     if obstacles.find([action]).get(action.pk) == obstacles.REDEFINED:
         return  # its target may be one that Sayso must not contact any more
     alike = Action.objects.filter(state=State.VALIDATED, definition_text=action.definition_text)
     # Listed first, since a card that comes later may rest on a newer revision than the one found below.
     cards = list(alike.values_list("pk", flat=True))
-    for check in list(AmendmentCheck.objects.filter(action__in=cards, fault_text="")):
-        _check_amendment(check, job, connection)
+    asked = [action.pk] if action.definition.operation.facts else cards  # a look-up is its session's own
+    for check in list(AmendmentCheck.objects.filter(action__in=asked, fault_text="")):
+        _check_amendment(check)
+    if not (action.needs_check and action.revisioned):
+        return
+    job = jobs.for_action(action)
     close_old_connections()
-    target = access.target_for(connection, action.actor_id) if action.revisioned else None
+    target = access.target_for(jobs.connection_of(action.definition), action.actor_id)
     if isinstance(target, Target) and (revision := action.connector.current_revision(target)):
         reason = Reason(Code.STALE_REVISION, redact(action.connector.stale_message(job, revision)))
         # By the text, so that no envelope that is still current has to be loaded.
@@ -52,18 +55,16 @@ def look_at_target(action: Action, job: Job, connection: ConnectionDefinition) -
                     stop(card, reason)
 
 
-def _check_amendment(check: AmendmentCheck, job: Job, connection: ConnectionDefinition) -> None:
-    card = check.action
-    job = replace(
-        job,
-        arguments=json.loads(check.arguments_text),
-        resource=check.resource,
-        base_revision=card.envelope["baseRevision"] if card.revisioned else None,
+def _check_amendment(check: AmendmentCheck) -> None:
+    amended = check.action  # never saved
+    envelope = {**json.loads(amended.envelope_text), "arguments": json.loads(check.arguments_text)}
+    amended.envelope_text, amended.resource = canonical(envelope), check.resource
+    found = proposals.examine(amended)
+    fault = found.fault and [found.fault.code, f"{found.fault.message} {found.detail}".strip()]
+    AmendmentCheck.objects.filter(pk=check.pk).update(
+        fault_text=json.dumps(fault),
+        found_text=json.dumps([found.values, found.arguments, found.at.isoformat()]),
     )
-    close_old_connections()
-    refusal = access.call(card.connector.check, job, connection, card.actor_id)
-    fault = refusal and [refusal.reason.code, redact(refusal.reason.message)]
-    AmendmentCheck.objects.filter(pk=check.pk).update(fault_text=json.dumps(fault))
 
 
 def queue_periodic_looks(**_: object) -> None:

@@ -10,8 +10,8 @@ from django.http import HttpRequest
 
 from audit.admin import who
 from audit.canonical import canonical
-from intents import entries, strict_json, upkeep, versions, vocabulary
-from intents.models import AgentToken
+from intents import entries, fact_reads, strict_json, upkeep, versions, vocabulary
+from intents.models import AgentToken, Operation
 from intents.models.fields import LinesField, Named
 from intents.private_api import FieldsFirstForm
 
@@ -83,6 +83,9 @@ class ConfigForm(FieldsFirstForm):
         if self.is_bound and not self.errors and self.before:
             for fault in _orphaned([self.instance], vocabulary.declared_by(self.instance)):
                 self.add_error(None, f"A rule still needs what this takes away. {fault}")
+        if self.is_bound and not self.errors and isinstance(self.instance, Operation):
+            for fault in fact_reads.broken(edited=self.instance):
+                self.add_error(None, fault)
 
 
 def _orphaned(rows: list[Named], kept: set[vocabulary.Word]) -> list[str]:
@@ -154,5 +157,7 @@ class ConfigAdmin(EditingAdmin):
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         shown, counts, lacking, protected = super().get_deleted_objects(objs, request)
         protected = [*protected, *_orphaned(list(objs), set())]
+        if operations := [row for row in objs if isinstance(row, Operation)]:
+            protected += fact_reads.broken(deleted=operations)
         # Nobody may delete a token on its own, but it goes with its agent.
         return shown, counts, lacking - {str(AgentToken._meta.verbose_name)}, protected

@@ -70,6 +70,8 @@ class OperationDefinition:
     side_effect: str = ""
     arguments: dict[str, Any] = field(default_factory=dict)  # a JSON Schema
     fixed: Mapping[str, str] = field(default_factory=dict)  # CEL, by argument
+    facts: tuple[Mapping[str, Any], ...] = ()  # see `facts.Fact`
+    link: str = ""
     result: Mapping[str, list[str]] = field(default_factory=dict)  # paths to `keep` and to `mask`
     labels: tuple[str, ...] = ()
     spends: Mapping[str, str | float] = field(default_factory=dict)

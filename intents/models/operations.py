@@ -1,14 +1,14 @@
 """The operations that Sayso offers."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from django.db import models
 
 from intents import connection_types
 from intents.connection_types import ConnectionType
-from intents.engine import fixed, schemas
+from intents.engine import facts, fixed, links, schemas
 from intents.engine.condition_checks import Scope, mistakes_in
 from intents.engine.context import FIELD, check_word, is_amount
 from intents.engine.definitions import EntryFields, OperationDefinition
@@ -62,6 +62,12 @@ class Operation(Named):
         default=dict,
         blank=True,
         help_text='Arguments that Sayso fills in, as CEL over actor, session and args: {"sender": "actor"}.',
+    )
+    facts = models.JSONField(
+        default=list, blank=True, help_text="What Sayso reads from a target before it judges a call."
+    )
+    link = models.CharField(
+        max_length=2000, blank=True, help_text="For the card: https://git.example.com/{repo}/pulls/{index}."
     )
     result = models.JSONField(
         default=dict,
@@ -121,6 +127,13 @@ class Operation(Named):
             self._check_spends()
         with blame("trusts"):
             self._check_trusts()
+        with blame("facts"):
+            self.facts = facts.checked(self.facts or [])
+            facts.check_uses(self.as_definition())
+        with blame("link"):
+            if self.link:
+                links.check(self.link)
+                self.as_definition().check_placeholders(self.link)
         self._check_with_connector()
         self.refuse_mistakes()
 
@@ -131,10 +144,13 @@ class Operation(Named):
                 causes.append(joined_names(template))
             if cause := next(filter(None, causes), ""):
                 yield Mistake("resource", cause)
-        scope = Scope((), [Shape.of(self.arguments)] if self.fixed else [], None, shared=False)
+        scope = Scope((), [Shape.of(self.arguments)] if self.fixed or self.facts else [], None, shared=False)
         for name, source in self.fixed.items():
             for mistake in mistakes_in(source, scope):
                 yield Mistake("fixed", f"{name}: {mistake.text}", mistake.certain)
+        for fact in facts.facts_of(self.as_definition()) if self.facts else ():
+            for mistake in (each for source in fact.sources for each in mistakes_in(source, scope)):
+                yield Mistake("facts", f"{fact.name}: {mistake.text}", mistake.certain)
         if cause := schemas.forgotten_properties(self.arguments):
             yield Mistake("arguments", cause, certain=False)
 
@@ -207,6 +223,15 @@ def builtin_operations() -> list[EntryFields]:
 
 
 def defined_operations() -> list[OperationDefinition]:
-    """Built-in ones included. Of the others, only the name, tags and arguments are read."""
-    entries = [*builtin_operations(), *Operation.objects.values("name", "tags", "arguments")]
+    """Built-in ones included. Of the others, only the name, tags, arguments and facts are read."""
+    entries = [*builtin_operations(), *Operation.objects.values("name", "tags", "arguments", "facts")]
     return [OperationDefinition.from_entry(entry) for entry in entries]
+
+
+def result_keys(name: str) -> Sequence[str]:
+    """The keys that the results of this operation can have. Empty if they can have any."""
+    stored = Operation.objects.filter(name=name).values_list("connection__type", flat=True).first()
+    connector = connection_types.installed().get(
+        stored or (connection_types.builtin_operation(name) or [""])[0]
+    )
+    return connector.result_keys if connector else ()

@@ -16,7 +16,7 @@ from intents.engine.mistakes import Mistake
 from intents.engine.policy_checks import policy_mistakes
 
 from .fields import LinesField, Named, SecondsField, blame
-from .operations import defined_operations
+from .operations import defined_operations, result_keys
 
 
 class Policy(Named):
@@ -95,7 +95,9 @@ class Policy(Named):
         guardrail = self.type == self.Type.GUARDRAIL
         rules = engine.read_verdicts(self.verdicts, guardrail)
         policy = engine.Policy(self.name, 0, guardrail, rules, params=self.params)
-        yield from policy_mistakes(policy, defined_operations() if operations is None else operations)
+        yield from policy_mistakes(
+            policy, defined_operations() if operations is None else operations, result_keys
+        )
         if cause := schemas.forgotten_properties(self.params):
             yield Mistake("params", cause, certain=False)
 

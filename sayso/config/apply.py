@@ -12,7 +12,7 @@ from django.db.models import ProtectedError, Q
 from actions.analysis import upkeep
 from audit.acting import acting
 from intents import entries as rows
-from intents import vocabulary
+from intents import fact_reads, vocabulary
 from intents.engine.mistakes import joined_names, name_mistake
 from intents.models import Adjustment, Agent, Connection, Operation, Permission, Policy
 from intents.models.fields import Named, blame
@@ -50,7 +50,11 @@ def apply(entries: list[ConfigEntry], who: str, check: bool = False, prune: bool
             raise ConfigError("\n".join(faults))
     if prune:
         _prune(entries, who, report)
-    if faults := vocabulary.broken(vocabulary.declared()) or expectations.failures(tests):
+    if (
+        faults := vocabulary.broken(vocabulary.declared())
+        or fact_reads.broken()
+        or expectations.failures(tests)
+    ):
         raise ConfigError("\n".join(faults))
     report.warnings += [concern.text for concern in upkeep.concerns()]
     transaction.set_rollback(check)

@@ -86,7 +86,7 @@ def _notes(action: Action) -> list[str]:
     """What reviewers changed and said, and the verdict unless it simply succeeded."""
     notes = [f"The reviewer {each['by']} says: {each['text']}" for each in comments_on(action)]
     if action.replaces_id:
-        notes.insert(0, f"A reviewer changed the arguments to {_as_text(action.envelope['arguments'])}.")
+        notes.insert(0, f"A reviewer changed the arguments to {_as_text(action.chosen_arguments)}.")
     if action.state != State.SUCCEEDED:
         notes.append(f"{VERDICTS[State(action.state)]} Reason: {action.reason_message}")
     elif action.reason_code == Code.SETTLED:

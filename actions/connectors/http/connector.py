@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from actions.connectors import network, result_filter
 from actions.connectors.base import Connector
@@ -21,6 +21,7 @@ class HttpConnector(Connector):
     type = "http"
     label = "HTTP"
     article = "an"
+    result_keys = ("body", "status", "revision", "headers", "encoding", "contentType", "truncated")
     operation_keys = ("request", "send", "headers", "succeeded_when")
 
     def clean_connection(self, connection: ConnectionDefinition) -> ConnectionDefinition:
@@ -87,6 +88,10 @@ class HttpConnector(Connector):
         if not ("headers" in result and left.get("headers")):
             left.pop("headers", None)
         return frame | left
+
+    def failure_kind(self, outcome: Outcome) -> Literal["missing", "busy", ""]:
+        status = (getattr(outcome, "result", None) or {}).get("status")
+        return "missing" if status in (404, 410) else "busy" if status in (408, 429) else ""
 
     def health(self, connection: ConnectionDefinition) -> Health:
         return network.health_of(connection.url)

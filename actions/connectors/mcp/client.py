@@ -69,7 +69,7 @@ def _attempt(job: Job, upstream: "Upstream", deadline: float) -> Outcome:
         or upstream.busy.locked()
     ):
         link = _start(upstream.ready_link(deadline, list_again=approved_by_a_person)).result()
-    state_lost = upstream.lost_state(link, job)
+    state_lost = upstream.lost_state(link, job) and not job.is_look_up
     if refusal := listing.refusal(job.operation, job.target.name, link.tools):
         return refusal
     if job.operation.writes and not job.record_receipt("sent"):

@@ -22,6 +22,7 @@ class McpConnector(Connector):
     type = "mcp"
     label = "MCP"
     article = "an"
+    result_keys = ("structuredContent", "content")
     connection_keys = ("command", "stateless")
     operation_keys = ("tool",)
     imports_tools = True
