@@ -131,7 +131,7 @@ class ActionCard:
         arguments = action.envelope["arguments"]
         resources = action.resources or ([action.resource] if action.resource else [])
         return {
-            "effect": values.sentence(action.definition.operation.side_effect, arguments),
+            "effect": values.sentence(action.connector.side_effect(action.definition), arguments),
             **previews.arguments_and_preview(action),
             **exact_request(action, whole),
             "evidence": previews.evidence(action) if action.state == State.UNKNOWN else "",

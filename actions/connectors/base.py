@@ -41,6 +41,10 @@ class Connector(ConnectionType, ABC):
         """Whether a worker must call `check` before the action gets a card or is approved."""
         return False
 
+    def side_effect(self, definition: Definition) -> str:
+        """The card's first sentence, in which {placeholders} stand for arguments."""
+        return definition.operation.side_effect
+
     def preview(self, definition: Definition, arguments: dict[str, Any]) -> Preview | None:
         """What the action would do, for its card. The arguments of a denied action may be anything."""
         return None

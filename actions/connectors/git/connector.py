@@ -91,6 +91,11 @@ class GitConnector(Connector):
     def needs_check(self, operation: OperationDefinition) -> bool:
         return operation.writes
 
+    def side_effect(self, definition: Definition) -> str:
+        if definition.operation.writes and definition.connection and definition.connection.new_branches:
+            return "Commits this patch to a new branch of the repository"
+        return definition.operation.side_effect
+
     def preview(self, definition: Definition, arguments: dict[str, Any]) -> Diff | None:
         """The patch as `run` reads it, so that the agent's text cannot show one change and make another."""
         text = arguments.get("patch")

@@ -103,5 +103,6 @@ def test_the_card_names_the_branch_that_the_agent_gets_back(gateway, remote):
     card = ben.http.get(urlsplit(action["reviewUrl"]).path).text
     ben.approve(action)
     result = session.reaches(action, "succeeded")["result"]
+    assert "Commits this patch to a new branch" in card
     assert f"to the new branch {result['branch']}" in card
     assert (remote.revision(result["branch"]), remote.revision()) == (result["revision"], base)
