@@ -62,8 +62,8 @@ class HttpConnector(Connector):
         self, definition: Definition, arguments: dict[str, Any], claimed: str | None
     ) -> tuple[str, ...]:
         found = super().resources(definition, arguments, claimed)
-        if definition.connection:  # building the request denies the arguments that cannot be sent
-            request.build(definition.operation, arguments, shown.destination_of(definition.connection))
+        if definition.connection:
+            request.check(definition.operation, arguments, shown.destination_of(definition.connection))
         return found
 
     def request(

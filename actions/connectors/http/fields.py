@@ -44,6 +44,7 @@ def joined(argument: str, value: Any, separator: str) -> str:
     if not isinstance(value, list | dict):
         return as_text(value)
     items = value if isinstance(value, list) else [each for pair in value.items() for each in pair]
+    items = limited(items)
     if any(each is None or isinstance(each, list | dict) for each in items):
         raise invalid(argument, "it may hold only text, numbers and booleans")
     texts = [as_text(each) for each in items]
@@ -85,7 +86,7 @@ def _nested(argument: str, key: str, value: Any) -> Iterator[Field]:
 def limited(fields: Iterable[T]) -> list[T]:
     found = list(islice(fields, MAX_FIELDS + 1))
     if len(found) > MAX_FIELDS:
-        raise Denied(Code.INVALID_ARGUMENTS, f"A query or a form may have at most {MAX_FIELDS:,} fields.")
+        raise Denied(Code.INVALID_ARGUMENTS, f"The arguments make over {MAX_FIELDS:,} fields. Split them.")
     return found
 
 

@@ -1,7 +1,7 @@
 """Builds an operation's request. Submission, the card and the worker all call `build`, which does no I/O."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -16,6 +16,7 @@ from intents.engine.reasons import Code, Denied
 from . import fields, placing
 from .placing import Place, Placement
 
+MAX_URL = 65_536  # characters, as httpx has it
 MAX_REPEATED_KEYS = 8 * 2**20  # characters
 
 
@@ -63,6 +64,16 @@ def build(
     return httpx.Request(placing.method_of(operation), url, headers=headers, content=body.content)
 
 
+def check(operation: OperationDefinition, arguments: dict[str, Any], destination: Destination) -> None:
+    """Raises Denied where `build` would. It spares encoding a form without `send`, which may be very long."""
+    if placing.places_arguments(operation) or placing.method_of(operation) == "GET":
+        build(operation, arguments, destination)
+        return
+    build(replace(operation, encoding="json"), arguments, destination)
+    if operation.encoding == "form":
+        _lists(operation, arguments)
+
+
 def _address(base: str, operation: OperationDefinition, arguments: Mapping[str, Any]) -> str:
     template = operation.request.partition(" ")[2]
     for name, _ in resources.PLACEHOLDER.findall(template):
@@ -78,14 +89,19 @@ def _all_together(
     url, is_get = httpx.URL(_address(base, operation, arguments)), placing.method_of(operation) == "GET"
     if not is_get and operation.encoding != "form":
         return url, _json(arguments)
-    lists = {name: value if isinstance(value, list) else [value] for name, value in arguments.items()}
-    if sum(len(name) * len(values) for name, values in lists.items()) > MAX_REPEATED_KEYS:
-        raise Denied(Code.INVALID_ARGUMENTS, "The lists are too long for a query or a form. Split them.")
-    flat = {name: [fields.as_text(each) for each in values] for name, values in lists.items()}
+    flat = {name: list(map(fields.as_text, values)) for name, values in _lists(operation, arguments).items()}
     if is_get:
         # The operation's own query comes last in the merge, so that no argument can replace it.
         return url.copy_with(params=httpx.QueryParams(flat).merge(url.params)), Body()
     return url, _form([(name, text) for name, texts in flat.items() for text in texts]) if flat else Body()
+
+
+def _lists(operation: OperationDefinition, arguments: dict[str, Any]) -> dict[str, list[Any]]:
+    lists = {name: value if isinstance(value, list) else [value] for name, value in arguments.items()}
+    limit = MAX_URL if placing.method_of(operation) == "GET" else MAX_REPEATED_KEYS
+    if sum((len(name) + len("=&")) * len(values) for name, values in lists.items()) > limit:
+        raise Denied(Code.INVALID_ARGUMENTS, "The lists are too long for a query or a form. Split them.")
+    return lists
 
 
 def _json(value: Any) -> Body:
@@ -103,7 +119,7 @@ class _Placed:
         self.operation, self.arguments = operation, arguments
         self.named, default = placing.placements(operation), placing.default_place(operation)
         self.reserved = fields.ReservedKeys(self.named, placing.own_query_keys(operation), arguments)
-        for name in sorted(arguments.keys() - self.named.keys()):
+        for name in fields.limited(sorted(arguments.keys() - self.named.keys())):
             self.reserved.check_undeclared(name, default == Place.BODY and operation.encoding == "json")
         # Sorted, as the stored envelope is.
         self.given = {name: self.named.get(name) or Placement(default, name) for name in sorted(arguments)}

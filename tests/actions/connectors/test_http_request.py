@@ -7,7 +7,7 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from actions.connectors.http.connector import HttpConnector
-from actions.connectors.http.request import Destination, build
+from actions.connectors.http.request import Destination, build, check
 from intents.engine.definitions import OperationDefinition
 from intents.engine.reasons import Code, Denied
 
@@ -121,6 +121,8 @@ def test_a_multipart_body_has_its_fields_and_files():
         (UPLOAD, {"a": {"filename": "x", "text": "", "base64": ""}}, "either text or base64"),
         (UPLOAD, {"a": "x"}, "either text or base64"),
         (FORM, {"a": [1] * 10_001}, "10,000 fields"),
+        (placed("query", separator=","), {"a": [1] * 10_001}, "10,000 fields"),
+        ({"request": "GET /x"}, {"a": [1] * 30_000}, "too long"),
         (FORM, {"a": {"k" * 600: 1}}, "longer than 512"),
         (placed("query"), {"a": "x" * 70_000}, "do not fit in a URL"),
         ({"encoding": "form"}, {"k" * 100_000: [1] * 100_000}, "too long"),
@@ -128,7 +130,7 @@ def test_a_multipart_body_has_its_fields_and_files():
 )
 def test_what_cannot_be_sent_is_denied_with_its_cause(keys, arguments, cause):
     with pytest.raises(Denied) as denial:
-        sent(arguments, **keys)
+        check(operation(**keys), arguments, SHOP)
     assert denial.value.reason.code == Code.INVALID_ARGUMENTS
     assert cause in denial.value.reason.message
 
