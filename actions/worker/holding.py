@@ -66,7 +66,11 @@ def follows_earlier_calls(action: Action, connection: str) -> bool:
     reached = (
         Q(state__in=(State.SUCCEEDED, State.UNKNOWN)) | Q(effect_possible=True) | Q(reason_code="settled")
     )
-    return Action.objects.filter(reached, session=action.session_id, connection=connection).exists()
+    session, sessions = action.session, [action.session_id]
+    if session.key:  # a client may not notice that the session under its key has been followed by another
+        same_key = Session.objects.filter(token=session.token_id, key=session.key).exclude(pk=session.pk)
+        sessions += same_key.order_by("-created_at").values_list("pk", flat=True)[:1]
+    return Action.objects.filter(reached, session__in=sessions, connection=connection).exists()
 
 
 def look_after_upstreams(**_: object) -> None:

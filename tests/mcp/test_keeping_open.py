@@ -16,7 +16,7 @@ from actions.connectors import upstreams
 from actions.connectors.mcp.connector import McpConnector
 from actions.connectors.targets import target_of
 from intents.models import Connection, Operation
-from tests.harness.gateway import outcome
+from tests.harness.gateway import AgentSession, outcome
 from tests.harness.waiting import eventually
 from tests.mcp.watching import gone, lost_state, say, state_of
 
@@ -89,6 +89,22 @@ def test_a_crash_is_told_in_the_next_result_and_repeats_nothing(session):
     assert outcome(say(session, "crash")) == ("unknown", "outcome_unknown")
     after = say(session, "c")
     assert (lost_state(after), state_of(after)["heard"]) == (True, ["c"])
+
+
+def test_a_crash_is_noticed_though_a_child_of_the_server_holds_its_output(session):
+    state = state_of(say(session, "stay"))
+    os.kill(state["pid"], signal.SIGKILL)
+    eventually(lambda: gone(state["child"]))
+    assert lost_state(say(session, "b"))
+
+
+def test_the_next_session_under_the_same_key_is_told_too(session, bare_gateway):
+    host = bare_gateway.http(bare_gateway.token("noter"))
+    for told in (False, True):
+        opened = host.post("/api/v1/sessions", json={"key": "chat"}).json()
+        session = AgentSession(bare_gateway.http(opened["token"]), opened)
+        assert lost_state(say(session, "a")) is told
+        session.http.delete("/api/v1/session")
 
 
 def test_a_server_that_says_that_its_list_changed_is_compared_again(session):

@@ -32,14 +32,15 @@ def stored(result):
     return made
 
 
-@pytest.mark.parametrize("kind", ["application/json", "text/event-stream"])
+@pytest.mark.parametrize("kind", ["application/json", "text/plain", "text/event-stream"])
 def test_bytes_that_the_sdk_cannot_parse_are_still_an_answer(upstream, import_tools, note, kind):
     def respond(request):
         message = json.loads(request.body)
         if message["method"] != "tools/call":
             return upstream.respond(request)
         body = b'{"jsonrpc":"2.0","id":%d,"result":%s}' % (message["id"], sent)
-        return 200, body if "json" in kind else b"data: %s\r\n\r\n" % body, {"Content-Type": kind}
+        ending = b"" if sent == b'"done"' else b"\r\n\r\n"
+        return 200, b"data: " + body + ending if "stream" in kind else body, {"Content-Type": kind}
 
     upstream.target.replies[:] = [respond] * 100
     import_tools("up")
@@ -48,6 +49,11 @@ def test_bytes_that_the_sdk_cannot_parse_are_still_an_answer(upstream, import_to
         (b'{"content":[{"type":"text","text":"caf\xe9"}]}', "caf\ufffd", "not valid text"),
         (b'{"content":[{"type":"text","text":"a"}],"structuredContent":{"n":NaN}}', "a", "Numbers"),
         (b'{"content":[{"type":"text","text":"a"}],"structuredContent":{"n":%s}}' % DEEP, "a", "nested"),
+        (
+            b'{"content":[{"type":"text","text":"a"}],"structuredContent":{"n":%s}}' % (b"9" * 5000),
+            "a",
+            "Numbers",
+        ),
         (b'"done"', "done", "not valid MCP"),
     ]:
         action = note()
@@ -75,12 +81,24 @@ def test_content_is_made_valid(result, content):
 
 
 @pytest.mark.parametrize(
-    "data", ["data:image/png;base64,AAAA", base64.b64encode(b"shop-secret-4711").decode()]
+    "data", ["data:image/png;base64,AAAA", "QQ==QQ==", base64.b64encode(b"shop-secret-4711").decode()]
 )
 def test_an_image_that_no_client_could_decode_becomes_text(data):
     result = stored({"content": [{**image(0), "data": data}]})
     assert result["content"][0]["type"] == "text"
     assert "c2hvcC1zZWNyZXQ" not in str(result)
+
+
+def test_what_a_strict_client_would_refuse_is_put_right():
+    block = {**image(0), "data": "QU\nJDRA=", "annotations": {"lastModified": "2025-01-01T10:00:00"}}
+    assert stored({"content": [block]})["content"] == [{**image(0), "data": "QUJDRA==", "annotations": {}}]
+
+
+@pytest.mark.parametrize("error", [{"code": -32602}, {"code": -32602, "message": "cut \ud83d"}])
+def test_an_odd_refusal_is_still_a_refusal(upstream, import_tools, note, error):
+    import_tools("up")
+    upstream.reply = {"error": error}
+    assert outcome(note()) == ("failed", "target_refused")
 
 
 def test_a_large_screenshot_stays_an_image(upstream, import_tools, note):

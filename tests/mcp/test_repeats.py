@@ -123,7 +123,7 @@ def test_a_cancellation_reaches_its_own_request_on_another_process(both, ben, sh
     eventually(ben.cards)
     cancel(first, "b", 1)
     cancel(first, "a", 2)
-    assert not McpRequest.objects.get().cancelled
+    assert not McpRequest.objects.get(action__isnull=False).cancelled
     cancel(first, "a", 1)
     assert "cancelled" in held.result().json()["error"]["message"]
     ben.approve(*ben.cards())
@@ -138,6 +138,28 @@ def test_a_cancellation_takes_a_delivery_back_only_if_they_crossed(both, shop, s
     cancel(both[1], "a", 1)
     assert SUCCESS in told(call(both[0], "get_item", TEA))
     assert len(shop.received) == runs
+
+
+def test_a_cancellation_that_overtakes_its_call_keeps_the_outcome_for_the_repeat(both, shop):
+    cancel(both[1], "a", 1)
+    call(both[0], "get_item", TEA, headers={"Mcp-Session-Id": "a"})
+    assert SUCCESS in told(call(both[0], "get_item", TEA, id=2, headers={"Mcp-Session-Id": "a"}))
+    assert len(shop.received) == 1
+
+
+def test_an_outcome_that_has_lain_unreceived_says_that_it_is_old(gateway, shop):
+    http = gateway.http(gateway.token())
+    assert "made earlier" not in told(call(http, "get_item", TEA))
+    McpRequest.objects.update(delivered_at=None)
+    Action.objects.update(finished_at=timezone.now() - timedelta(days=1))
+    assert "made earlier" in told(call(http, "get_item", TEA))
+    assert len(shop.received) == 1
+
+
+def test_repeats_of_a_named_call_add_no_rows(gateway):
+    http = gateway.http(gateway.token())
+    assert all(SUCCESS in told(call(http, "get_item", TEA, meta={"sayso/callId": "one"})) for _ in range(3))
+    assert McpRequest.objects.count() == 1
 
 
 def test_repeats_do_not_pile_up(gateway):

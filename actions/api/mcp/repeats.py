@@ -19,6 +19,7 @@ from actions.models import Action, McpRequest, actions_numbered
 from actions.states import State
 from audit.canonical import canonical, digest
 from database.prepared import insert, prepared, update
+from intents import sessions
 from intents.models import Session
 
 from .access import KEY_PREFIX
@@ -42,8 +43,8 @@ def join_or_submit(
     prepared_action = submit.prepare(session, sent)  # before the lock, as long arguments take a while
     with submit.locked_for(session, sent) as session:
         action = _named(request) if call_id else None
-        if request.pk:
-            action = action or _submitted_meanwhile(request)
+        if request.pk and not action:
+            action = _submitted_meanwhile(request)
         action = action or _unanswered(request)
         is_new = action is None and session.state == Session.State.ACTIVE and not session.overdue
         if is_new:
@@ -58,7 +59,10 @@ def _record(request: McpRequest, action: Action | None, is_new: bool) -> None:
     if request.pk and McpRequest.objects.filter(pk=request.pk).update(action=action):
         return
     row = copy(request)
-    row.action = action
+    row.action, row.cancelled = (
+        action,
+        bool(request.name and _cancelled_early(request.session_id, request.name)),
+    )
     insert(row)
     request.pk = row.pk
     if not is_new:
@@ -67,8 +71,9 @@ def _record(request: McpRequest, action: Action | None, is_new: bool) -> None:
 
 def _named(request: McpRequest) -> Action | None:
     """A client that names its calls gets the same action for the same name, even if it was answered."""
-    for pk, call_digest in _first_named(request.session_id, request.name):
+    for row, pk, call_digest in _first_named(request.session_id, request.name):
         if call_digest == request.call_digest:
+            request.pk = row  # so that repeats add no rows
             return actions_numbered(pk)[0]
     return None
 
@@ -114,8 +119,12 @@ def cancel(session: Session, name: str) -> None:
     """The action stays, since a client that has timed out cancels too, and then asks again."""
     named = McpRequest.objects.filter(session=session, name=name)
     with transaction.atomic():
+        sessions.lock_without_reading(session.pk)
         request = named.order_by("pk").last()
-        if not request or (request.delivered_at and request.delivered_at < timezone.now() - CROSSING):
+        if not request:  # it may have overtaken its call, when both waited for a gateway that had stalled
+            _forget_oldest(McpRequest.objects.create(session=session, name=name, cancelled=True))
+            return
+        if request.delivered_at and request.delivered_at < timezone.now() - CROSSING:
             return
         named.filter(pk=request.pk).update(cancelled=True)
     hints.publish(hints.topic(amended(request.action) if request.action else session))
@@ -161,7 +170,12 @@ def _latest(call_digest: str) -> QuerySet[McpRequest, tuple[Any, ...]]:
 @prepared
 def _first_named(session: UUID, name: str) -> QuerySet[McpRequest, tuple[Any, ...]]:
     named = McpRequest.objects.filter(session=session, name=name, action__isnull=False)
-    return named.order_by("pk").values_list("action", "call_digest")[:1]
+    return named.order_by("pk").values_list("pk", "action", "call_digest")[:1]
+
+
+@prepared
+def _cancelled_early(session: UUID, name: str) -> QuerySet[McpRequest, tuple[int]]:
+    return McpRequest.objects.filter(session=session, name=name, call_digest="").values_list("pk")[:1]
 
 
 @prepared

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
+
+from django.utils import timezone
 
 from actions.api.replies import comments_on
 from actions.models import Action
@@ -29,6 +32,7 @@ CLOSED_SESSIONS = {
     Session.State.EXPIRED: State.EXPIRED,
     Session.State.ENDED: State.CANCELLED,
 }
+OLD = timedelta(minutes=1)  # a model may no longer know that it made such a call
 UNDER_WAY = "It is under way, and has no result yet."
 CALL_AGAIN = "Call this tool again with the same arguments to keep waiting. That will not run it twice."
 STILL_WAITING = "sayso/stillWaiting"  # in `_meta`, for a program that calls again by itself
@@ -87,6 +91,11 @@ def _notes(action: Action) -> list[str]:
     notes = [f"The reviewer {each['by']} says: {each['text']}" for each in comments_on(action)]
     if action.replaces_id:
         notes.insert(0, f"A reviewer changed the arguments to {_as_text(action.chosen_arguments)}.")
+    if action.finished_at and action.finished_at < timezone.now() - OLD:
+        notes.append(
+            f"This is the outcome of the same call made earlier. It ended at {action.finished_at:%F %T} UTC "
+            "and was never received. Nothing ran now. If you need it to run again, call it once more."
+        )
     if action.state != State.SUCCEEDED:
         notes.append(f"{VERDICTS[State(action.state)]} Reason: {action.reason_message}")
     elif action.reason_code == Code.SETTLED:

@@ -65,6 +65,8 @@ class _Client(httpx2.AsyncClient):
         body = _Body(response, exchange, self.on_gap if listens else None)
         headers = [each for each in response.headers.raw if each[0].lower() != b"content-encoding"]
         limited = httpx2.Response(response.status_code, headers=headers, stream=body, request=request)
+        if first and response.status_code == 200 and not _has_events(response):
+            limited.headers["Content-Type"] = "application/json"  # whatever the server calls it
         limited.next_request = response.next_request
         return limited
 
@@ -89,7 +91,7 @@ class _Body(httpx2.AsyncByteStream):
         self.response, self.exchange, self.on_close = response, exchange, on_close
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        events = self.response.headers.get("Content-Type", "").lower().startswith("text/event-stream")
+        events = _has_events(self.response)
         held = bytearray()
         async for chunk in self.response.aiter_bytes():
             held += chunk
@@ -100,7 +102,12 @@ class _Body(httpx2.AsyncByteStream):
                 lines = bytes(held).splitlines(keepends=True)
                 held = bytearray(b"" if lines[-1].endswith((b"\n", b"\r")) else lines.pop())
                 yield b"".join(map(_event_line, lines))
-        yield bytes(held) if events else _parsable(bytes(held))
+        if not events:
+            yield messages.parsable(bytes(held))
+        elif not held or messages.parse(bytes(held).removeprefix(b"data:")):
+            yield (
+                _event_line(bytes(held)) + b"\n\n"
+            )  # some servers leave out the blank line that ends the last
 
     async def aclose(self) -> None:
         if self.on_close:
@@ -108,14 +115,12 @@ class _Body(httpx2.AsyncByteStream):
         await self.response.aclose()
 
 
+def _has_events(response: httpx2.Response) -> bool:
+    return response.headers.get("Content-Type", "").lower().startswith("text/event-stream")
+
+
 def _event_line(line: bytes) -> bytes:
     if not line.startswith(b"data:"):
         return line
     content = line.rstrip(b"\r\n")
-    return b"data:" + _parsable(content.removeprefix(b"data:")) + line[len(content) :]
-
-
-def _parsable(data: bytes) -> bytes:
-    message = messages.parse(data)
-    rewritten = message and messages.UNPARSED in getattr(message, "result", ())
-    return message.model_dump_json().encode() if message and rewritten else data
+    return b"data:" + messages.parsable(content.removeprefix(b"data:")) + line[len(content) :]

@@ -22,6 +22,8 @@ from actions.connectors.protocol import Target
 from . import messages
 
 GUARD = "trap '' HUP INT TERM; read line; kill -s TERM 0; sleep 2; kill -s KILL 0"
+EXITED = "its process has exited"
+WATCH_EVERY = 0.25  # seconds
 PATIENCE = 2  # seconds for a server to exit: after its input is closed, and again after SIGTERM
 
 
@@ -41,6 +43,7 @@ async def transport(
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(_read, lines, to_session, on_end)
                 tasks.start_soon(_write, from_session, stdin)
+                tasks.start_soon(_watch, server, on_end)
                 yield incoming, outgoing
                 tasks.cancel_scope.cancel()
         finally:
@@ -89,6 +92,14 @@ async def _exit_of(server: Popen[bytes]) -> None:
             await anyio.sleep(0.02)
 
 
+async def _watch(server: Popen[bytes], on_end: Callable[[str], None]) -> None:
+    """Its output does not end with it, if a child of its own still holds that."""
+    while server.poll() is None:
+        await anyio.sleep(WATCH_EVERY)
+    await anyio.sleep(0.05)  # for its last answer to be read
+    on_end(EXITED)
+
+
 async def _read(
     lines: asyncio.StreamReader,
     to_session: MemoryObjectSendStream[SessionMessage | Exception],
@@ -103,7 +114,7 @@ async def _read(
         except ValueError:
             on_end(messages.TOO_LONG)
         else:
-            on_end("its process has exited")
+            on_end(EXITED)
 
 
 async def _write(

@@ -33,6 +33,7 @@ STATE_LOST = (
     "pause. This call ran without what earlier calls had set up there, such as open pages."
 )
 BLOCK: TypeAdapter[types.ContentBlock] = TypeAdapter(types.ContentBlock)
+TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -115,15 +116,21 @@ def _valid_block(given: Any, notices: list[str]) -> dict[str, Any]:
         block: dict[str, Any] = BLOCK.dump_python(
             BLOCK.validate_python(given, by_name=False), mode="json", by_alias=True, exclude_none=True
         )
-        # Clients refuse a whole result for one bad encoding, which redaction can cause too.
-        encoded = block.get("data") or block.get("resource", {}).get("blob") or ""
-        base64.b64decode(encoded.replace("\r", "").replace("\n", "").rstrip("=") + "==")
-        if re.search(r"[^A-Za-z0-9+/=\r\n]", encoded):
-            raise ValueError
+        # Clients refuse a whole result for one bad encoding, which redaction can cause too, or one bad time.
+        for holder, key in ((block, "data"), (block.get("resource", {}), "blob")):
+            if key in holder:
+                holder[key] = _canonical_base64(holder[key])
+        if not TIME.fullmatch(block.get("annotations", {}).get("lastModified", "")):
+            block.get("annotations", {}).pop("lastModified", None)
     except (ValidationError, ValueError):
         notices.append("A part of the answer is not valid MCP content, so it is given as text.")
         return {"type": "text", "text": given if isinstance(given, str) else _json(given)}
     return block
+
+
+def _canonical_base64(text: str) -> str:
+    bare = "".join(text.split()).rstrip("=")
+    return base64.b64encode(base64.b64decode(bare + "=" * (-len(bare) % 4), validate=True)).decode()
 
 
 def _fitting(blocks: list[dict[str, Any]], notices: list[str]) -> tuple[list[dict[str, Any]], int]:
