@@ -1,4 +1,4 @@
-"""The peer for MCP: IBM's ContextForge, in one process on SQLite."""
+"""The peer for MCP: IBM's ContextForge, as one server on SQLite."""
 
 import subprocess
 from collections.abc import Iterator

@@ -13,7 +13,6 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from statistics import median
-from string import Template
 
 from tests.harness.process_table import descendants
 from tests.harness.services import free_port
@@ -52,12 +51,13 @@ def measure(scale: float) -> Iterator[Row]:
 
 def configure(sayso: Install, upstream: str) -> str:
     """Puts the echo server behind Sayso, and gives an agent token that may call it."""
-    file = sayso.folder / "echo.yaml"
-    text = Template(Path(__file__).with_name("echo.yaml").read_text())
-    file.write_text(text.substitute(URL=f"{upstream}/mcp", COMMAND=json.dumps(ECHO)))
+    http = {"name": "http", "type": "mcp", "url": f"{upstream}/mcp"}
+    file = sayso.folder / "connections.yaml"
+    file.write_text(json.dumps({"connections": [http, {"name": "stdio", "type": "mcp", "command": ECHO}]}))
     sayso.run("sayso", "apply", str(file))
     for transport in ("http", "stdio"):
         sayso.run("sayso", "import-tools", transport)
+    sayso.run("sayso", "apply", str(Path(__file__).with_name("echo.yaml")))
     return sayso.run("sayso", "token", "parrot", "--actor", "ana")
 
 

@@ -1,5 +1,7 @@
 """Runs another project's server beside Sayso."""
 
+import os
+import signal
 import socket
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +24,7 @@ def listening(command: Sequence[str], port: int, home: Path, env: Mapping[str, s
 
     with (
         log_file.open("w") as log,
-        subprocess.Popen(command, env=env, cwd=home, stdout=log, stderr=log) as process,
+        subprocess.Popen(command, env=env, cwd=home, stdout=log, stderr=log, process_group=0) as process,
     ):
         try:
             eventually(accepts, 180)
@@ -31,4 +33,5 @@ def listening(command: Sequence[str], port: int, home: Path, env: Mapping[str, s
             process.terminate()
             with suppress(subprocess.TimeoutExpired):  # uvicorn waits for every open stream to end
                 process.wait(3)
-            process.kill()
+            with suppress(ProcessLookupError):  # ContextForge has children
+                os.killpg(process.pid, signal.SIGKILL)
