@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import ipaddress
-import resource
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,6 +18,7 @@ from twisted.web.http import HTTPChannel
 
 from sayso.asgi import application
 
+from . import open_files
 from .handler import Scope, body_too_large
 from .waits import draining
 
@@ -139,9 +139,7 @@ def serve(host: str, port: int, on_ready: Callable[[str], None]) -> None:
     # A thread gives up the interpreter for each row that it reads, and beside a busy thread it waits this
     # long to get it back. At Python's 5 ms, one agent's costly request would make a page take seconds.
     sys.setswitchinterval(0.0002)
-    with suppress(ValueError, OSError):  # each long-poll is an open file, and the usual soft limit is 1,024
-        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    open_files.raise_limit()
     daphne.run()
     if daphne.failure:
         raise CommandError(f"{daphne.failure} Choose another with --host or --port.")

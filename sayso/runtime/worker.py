@@ -23,6 +23,8 @@ from approvals.notifications import delivery
 from sayso.celery import app
 from sayso.monitoring import heartbeat
 
+from . import open_files
+
 
 class Consumer(consumer.Consumer):
     """Hands each task to its lane, where Celery's own consumer hands it straight to the pool."""
@@ -60,6 +62,7 @@ class LanesAndSweeper(bootsteps.StartStopStep):
         worker.sweeper = Sweeper()
 
     def start(self, worker: Any) -> None:
+        open_files.raise_limit()
         worker.sweeper.start()
 
     def close(self, worker: Any) -> None:
