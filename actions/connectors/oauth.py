@@ -63,7 +63,9 @@ def _renew(client: _Client, oauth: Mapping[str, str]) -> None:
 
 
 def _fetch(oauth: Mapping[str, str], secret: str) -> tuple[str, float]:
-    from authlib.common.errors import AuthlibBaseError  # slow to load, and most processes never need it
+    # Slow to load, and most processes never need them. Newer versions of Authlib send with httpx2.
+    import httpx2
+    from authlib.common.errors import AuthlibBaseError
 
     try:
         reply = asyncio.run(_ask(oauth, secret))
@@ -71,9 +73,9 @@ def _fetch(oauth: Mapping[str, str], secret: str) -> tuple[str, float]:
     except AuthlibBaseError as error:
         said = redaction.redact(f"{error.error}: {error.description or ''}").rstrip(": ")
         raise Unavailable(f"the token endpoint answered {quoted(said)}") from None
-    except httpx.HTTPStatusError as error:
+    except (httpx.HTTPStatusError, httpx2.HTTPStatusError) as error:
         raise Unavailable(f"the token endpoint answered with status {error.response.status_code}") from None
-    except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
         raise Unavailable(f"the token endpoint could not be reached ({type(error).__name__})") from None
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
         raise Unavailable("the token endpoint's answer holds no token") from None

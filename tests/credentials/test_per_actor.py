@@ -15,7 +15,7 @@ from intents.models import Connection, Policy
 from sayso.monitoring import doctor
 from tests.harness.gateway import outcome
 from tests.harness.target import Target
-from tests.sayso.accounts.visitor import Visitor, words
+from tests.sayso.accounts.visitor import Visitor, account, words
 
 PAGE = "/accounts/tokens/"
 DENIED = ("denied", "no_actor_token")
@@ -178,3 +178,17 @@ def test_a_row_that_is_given_to_another_person_is_of_no_use(gateway, store):
     store("ana", "anas-token-4711")
     ActorToken.objects.update(person=User.objects.get(username="ben"))
     assert outcome(get(gateway, "ben")) == DENIED
+
+
+def test_the_admin_edits_such_a_connection_and_deletes_a_person_who_has_a_token(gateway, shop, store):
+    store("dee", "dees-token-4711")
+    account("root", is_staff=True, is_superuser=True)
+    admin, row = Visitor(gateway, "root"), Connection.objects.get(name="shop")
+    fields = {"name": "shop", "type": "http", "url": shop.url, "timeout": "7s", "credential": "per-actor"}
+    page = admin.http.get(f"/admin/intents/connection/{row.pk}/change/")
+    refused = admin.submit(page, **fields, headers='{"X-Api-Key": "hunter2222"}', oauth="")
+    assert "looks like a secret" in refused.text
+    admin.submit(page, **fields, headers="", oauth="")
+    assert Connection.objects.values_list("timeout", "oauth").get(name="shop") == (7, {})
+    admin.submit(admin.http.get(f"/admin/auth/user/{User.objects.get(username='dee').pk}/delete/"))
+    assert token_events()[-1][:3] == ("actor_token.removed", "user:root", "user:dee")
