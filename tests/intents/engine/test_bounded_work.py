@@ -147,3 +147,27 @@ def test_counting_changes_no_answer(when):
 def test_the_loops_of_one_condition_turn_fewer_than_ten_thousand_times():
     assert ruling("args.x.exists(n, n > 0)", {"x": [0] * 9999}).verdict == "ALLOW"
     assert "Iteration budget" in ruling("args.x.exists(n, n > 0)", {"x": [0] * 10_000}).reason.message
+
+
+LOOKS_AROUND = (
+    "shell(args.x).read_only && shell(args.x).paths.all(p, p.inside('.') && !p.resembles('**/.env'))"
+)
+
+
+@pytest.mark.parametrize(
+    "command", ["a " * 500_000, "(" * 2000, "\0", "rm " + " ".join(map(str, range(1000)))], ids=len
+)
+def test_no_command_makes_shell_an_error(command):
+    when = f"({LOOKS_AROUND}) || shell(args.x).paths.exists(p, p.resembles(['a', 'b']))"
+    assert ruling(when, {"x": command}, rules=3).verdict == "ALLOW"
+
+
+def test_many_commands_or_paths_use_up_the_steps():
+    commands = [f"echo {n}" + " a" * 1990 for n in range(6)]
+    when = "args.x.exists(command, !shell(command).read_only)"
+    assert ruling(when, {"x": commands[:4]}).verdict == "ALLOW"
+    assert "split it" in ruling(when, {"x": commands}).reason.message
+    names = [f"é{n}.example" for n in range(9000)]
+    for when in ("args.x.exists(p, p.resembles('a'))", "args.x.exists(url, host(url, '') == 'a')"):
+        assert ruling(when, {"x": names[:400]}).verdict == "ALLOW"
+        assert "split it" in ruling(when, {"x": names}).reason.message

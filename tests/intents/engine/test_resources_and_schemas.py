@@ -111,3 +111,17 @@ def test_formats_are_checked_but_no_argument_is_compiled():
     schema = {"properties": {"day": {"format": "date"}, "find": {"format": "regex"}}}
     assert "date" in schemas.fault(schema, {"day": "soon"})
     assert schemas.fault(schema, {"find": "a{99999999999999999999}"}) is None
+
+
+def test_an_absolute_path_has_one_resource_however_it_is_spelt():
+    spellings = ["/srv/a b", "//srv/./a b", "/srv/a b/", "/srv/a b/."]
+    assert derive(["files/{/path*}"], {"path": spellings}) == ("files/srv/a b",)
+
+
+@pytest.mark.parametrize(
+    "value", ["srv/a", "~/a", "", "/", "/srv/../a", "/a\\b", "/a\0", "/a ", "/a'/", 7, None, "/" * 3000 + "a"]
+)
+def test_a_path_that_could_be_a_second_name_for_a_file_is_refused(value):
+    with pytest.raises(Denied) as denial:
+        derive(["files/{/path*}"], {"path": value})
+    assert denial.value.reason.code == "invalid_resource"
