@@ -25,6 +25,7 @@ from intents.models import Session
 
 from . import rules, visibility
 from .display import previews, values
+from .display.commands import commands_of
 from .display.request import exact_request
 from .display.text import LIGHT, NEVER_LIGHT, weight
 
@@ -156,9 +157,11 @@ class ActionCard:
         for each in refused:
             each.amended = False  # spares a query for each
         shown = {*refused, *_just_before(action.session_id, action.pk)}
+        asking = rules.asking(action)
         return {
             "earlier": sorted(shown, key=lambda each: each.pk),
-            "rules": rules.asking(action),
+            "rules": asking,
+            "commands": commands_of(action, [rule for _, rule in asking]),
         }
 
 

@@ -26,6 +26,10 @@ def shell(text: str) -> dict[str, Any]:
     return {"understood": understood, "commands": commands, "paths": paths, "read_only": read_only}
 
 
+def only_reads(step: Step) -> bool:
+    return _files_and_whether_only_read(step)[1]
+
+
 def _leaves_words_known(words: list[str]) -> bool:
     if words[0] == "cd":  # alone, or with - or an option, it goes to a folder that the text does not name
         return len(words) == 2 and not words[1].startswith(("-", "+"))

@@ -1,4 +1,4 @@
-"""What shell() says of generated commands, checked by running them. They hold no absolute path and no address."""
+"""What shell() says of generated commands, checked by running them. None has an absolute path or a host."""
 
 import os
 import random
