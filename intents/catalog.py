@@ -1,6 +1,6 @@
 """Looks up the operations that are defined right now, built-in ones included. Nothing is cached."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from django.db.models import QuerySet
 
@@ -10,11 +10,11 @@ from . import connection_types
 from .authority import authority_for, intents_of
 from .engine.decide import Authority
 from .engine.definitions import Definition, OperationDefinition
-from .engine.policy import TAG, Verdict
+from .engine.policy import EVERY, TAG, Verdict
 from .engine.reasons import Code, Denied, quoted
 from .entries import entry_of
 from .models import Connection, Operation, Session
-from .models.operations import builtin_operations
+from .models.operations import builtin_operations, named_by
 
 
 def definition_of(name: str, resource: str | None) -> Definition:
@@ -28,16 +28,20 @@ def definition_of(name: str, resource: str | None) -> Definition:
     return Definition.from_entries(entry, entry_of(connection) if connection else {})
 
 
-def definitions() -> Iterator[Definition]:
-    """Every operation. A built-in one has an empty connection, since an action's resource picks it."""
+def definitions(keys: Collection[str] = (EVERY,)) -> Iterator[Definition]:
+    """At least the operations that these keys of a policy's verdicts speak of.
+
+    A built-in one has an empty connection, since an action's resource picks it.
+    """
     yield from (Definition.from_entries(entry, {}) for entry in builtin_operations())
-    yield from map(_definition, Operation.objects.select_related("connection"))
+    yield from map(_definition, named_by(keys).select_related("connection"))
 
 
 def usable(session: Session) -> list[Definition]:
     """The operations that some call in this session could get past the permissions and the policies."""
     authority = authority_for(session.actor, intents_of(session))
-    return [each for each in definitions() if _usable(each.operation, authority)]
+    keys = min((list(intent.verdicts) for intent in authority.intents), key=len, default=[EVERY])
+    return [each for each in definitions(keys) if _usable(each.operation, authority)]
 
 
 def _usable(operation: OperationDefinition, authority: Authority) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django.apps import apps
 from django.contrib.auth.models import User
 
-from . import catalog, vocabulary
+from . import vocabulary
 from .engine.context import Needs
 from .engine.decide import review_for
 from .engine.definitions import OperationDefinition
@@ -30,25 +30,58 @@ class Concern:
 
 def mistakes() -> Iterator[Concern]:
     """Saving refuses most of these. But release 1 did not, and an operation can change under a rule."""
-    operations = defined_operations()
+    operations = defined_operations([EVERY])
     for model in (each for each in apps.get_models() if issubclass(each, Named)):
         for row in model._default_manager.all():
-            kind = row.type if isinstance(row, Policy) else row._meta.verbose_name
-            for mistake in row.mistakes(operations) if isinstance(row, Policy) else row.mistakes():
-                yield Concern(
-                    f"The {kind} {row} may not work as meant: {mistake.field}: {mistake.text}.", row
-                )
+            yield from _mistakes_of(row, operations)
+
+
+def _mistakes_of(row: Named, operations: Operations | None = None) -> Iterator[Concern]:
+    kind = row.type if isinstance(row, Policy) else row._meta.verbose_name
+    for mistake in row.mistakes(operations) if isinstance(row, Policy) else row.mistakes():
+        yield Concern(f"The {kind} {row} may not work as meant: {mistake.field}: {mistake.text}.", row)
+
+
+def concerns_about(row: Named) -> list[Concern]:
+    """For its own page, which must not take longer for every schema of a large API."""
+    found = list(_mistakes_of(row))
+    if isinstance(row, Policy | Permission):
+        found += _of_rules(defined_operations(), row)
+    elif isinstance(row, Operation):
+        found += _misspelt_tags([row])
+    return found
 
 
 def concerns() -> Iterator[Concern]:
     yield from mistakes()
-    operations = [definition.operation for definition in catalog.definitions()]
+    operations = defined_operations()
+    yield from _of_rules(operations)
+    for adjustment in Adjustment.objects.waiting():
+        yield Concern(f"The adjustment {adjustment} waits for an operation of that name to be imported.")
+    yield from _misspelt_tags(Operation.objects.only("name", "tags"))
+    policies = _policies().values()
+    read = vocabulary.read_by(Needs.of(rules.needs() for rules in policies))
+    for kind, name in sorted(vocabulary.declared() - read):
+        yield Concern(f"No rule reads the {kind} {name}. If it is misspelt, the rules do not see it.")
+    intents = [rules for rules in policies if not rules.guardrail]
+    if left := [each.name for each in operations if not any(_entries(one, each) for one in intents)]:
+        yield Concern(f"No intent covers {_some(left)}, so no agent can use {'them' if left[1:] else 'it'}.")
+
+
+def _policies() -> dict[Policy, Rules]:
+    return {row: row.current.compiled for row in Policy.objects.select_related("current") if row.current}
+
+
+def _of_rules(operations: Operations, only: Named | None = None) -> Iterator[Concern]:
+    """About all policies and permissions, or `only` one."""
     known = {EVERY, *(each.name for each in operations)}
     known |= {TAG + tag for each in operations for tag in each.tags}
-    policies = {row: row.current.compiled for row in Policy.objects.select_related("current") if row.current}
+    policies = _policies()
     guardrails = [rules for rules in policies.values() if rules.guardrail]
     people = _People()
     for row, rules in policies.items():
+        if only not in (None, row):
+            continue
         faults = _undefined([*rules.verdicts, *rules.grantable], known)
         faults += _hidden_rules(rules)
         if not rules.guardrail:
@@ -56,17 +89,8 @@ def concerns() -> Iterator[Concern]:
             faults += people.shortfalls(row, _reviews(rules, guardrails, operations))
         yield from (Concern(f"The {row.type} {row} {fault}.", row) for fault in faults)
     for permission in Permission.objects.all():
-        for fault in _undefined(permission.operations, known):
+        for fault in _undefined(permission.operations, known) if only in (None, permission) else ():
             yield Concern(f"The permission {permission} {fault}.", permission)
-    for adjustment in Adjustment.objects.waiting():
-        yield Concern(f"The adjustment {adjustment} waits for an operation of that name to be imported.")
-    yield from _misspelt_tags(policies.values())
-    read = vocabulary.read_by(Needs.of(rules.needs() for rules in policies.values()))
-    for kind, name in sorted(vocabulary.declared() - read):
-        yield Concern(f"No rule reads the {kind} {name}. If it is misspelt, the rules do not see it.")
-    intents = [rules for rules in policies.values() if not rules.guardrail]
-    if left := [each.name for each in operations if not any(_entries(one, each) for one in intents)]:
-        yield Concern(f"No intent covers {_some(left)}, so no agent can use {'them' if left[1:] else 'it'}.")
 
 
 def _entries(policy: Rules, operation: OperationDefinition) -> list[tuple[Rule, ...]]:
@@ -79,13 +103,16 @@ def _undefined(keys: Iterable[str], known: set[str]) -> list[str]:
     ]
 
 
-def _misspelt_tags(policies: Iterable[Rules]) -> Iterator[Concern]:
+def _misspelt_tags(rows: Iterable[Operation]) -> Iterator[Concern]:
     """A tag that no policy names, and that is nearly one that a guardrail does, escapes that guardrail."""
     uses = [
-        (key.removeprefix(TAG), each) for each in policies for key in each.verdicts if key.startswith(TAG)
+        (key.removeprefix(TAG), each)
+        for each in _policies().values()
+        for key in each.verdicts
+        if key.startswith(TAG)
     ]
     named, guarded = {tag for tag, _ in uses}, {tag for tag, policy in uses if policy.guardrail}
-    for row in Operation.objects.all() if guarded else ():
+    for row in rows if guarded else ():
         for tag in row.tags:
             if (
                 tag not in named

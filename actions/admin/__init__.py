@@ -12,7 +12,7 @@ from django.urls import URLPattern, path
 from actions.analysis.explain import Question, explain
 from actions.models import Action, Decision
 from audit.admin import RecordAdmin, page, require, shown
-from intents import catalog
+from intents.models.operations import defined_operations
 
 from . import tools  # noqa: F401 (it registers its pages)
 from .overview import PERIODS, Overview
@@ -29,7 +29,7 @@ def try_it(request: HttpRequest) -> HttpResponse:
         "Try it",
         form=form,
         answer=explain(**form.cleaned_data) if form.is_valid() else None,
-        operations=[each.operation.name for each in catalog.definitions()],
+        operations=[each.name for each in defined_operations()],
     )
 
 

@@ -2,14 +2,14 @@ from django import template
 
 from actions.analysis import upkeep
 from intents.models.fields import Named
-from intents.upkeep import Concern
+from intents.upkeep import Concern, concerns_about
 
 register = template.Library()
 
 
 @register.inclusion_tag("admin/warnings.html")
 def warnings(about: Named | None = None) -> dict[str, list[tuple[Concern, str]]]:
-    found = [each for each in upkeep.concerns() if about is None or each.row == about]
+    found = upkeep.concerns() if about is None else concerns_about(about)
     return {"concerns": [(each, _view(each) if about is None else "") for each in found]}
 
 

@@ -135,9 +135,8 @@ class ConfigAdmin(EditingAdmin):
         if entries.entry_of(form.instance) != form.before:
             entries.saved(form.instance, who(request))
         if "_continue" not in request.POST:  # the form itself shows them
-            for concern in upkeep.concerns():
-                if concern.row == form.instance:
-                    self.message_user(request, concern.text, "warning")
+            for concern in upkeep.concerns_about(form.instance):
+                self.message_user(request, concern.text, "warning")
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
         if row := kwargs.get("obj"):

@@ -8,6 +8,7 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import URLPattern, path
 
 from audit.admin import page, require, who
 from intents import entries, loosening, versions
@@ -15,7 +16,7 @@ from intents.engine import policy as engine
 from intents.models import Agent, Policy, PolicyVersion
 
 from .config_forms import ConfigAdmin, ConfigForm
-from .verdicts import VerdictsInput
+from .verdicts import VerdictsInput, found_lines
 
 TIMING = ("ask_timeout", "session_timeout", "escalate_to", "escalate_after")
 INTENT_ONLY = (*TIMING, "params")
@@ -99,6 +100,16 @@ class PolicyAdmin(ConfigAdmin):
 
     def version(self, policy: Policy) -> int | None:
         return policy.current.number if policy.current else None
+
+    def get_urls(self) -> list[URLPattern]:
+        search = path("search/", self.admin_site.admin_view(self.search_view), name="intents_policy_search")
+        return [search, *super().get_urls()]
+
+    def search_view(self, request: HttpRequest) -> HttpResponse:
+        if not (self.has_add_permission(request) or self.has_change_permission(request)):
+            raise PermissionDenied
+        text = request.GET.get("text", "").replace("\0", "")[:200]
+        return HttpResponse(found_lines(text, is_guardrail(request, None)))
 
     def get_exclude(self, request: HttpRequest, obj: Policy | None = None) -> Any:
         return (*INTENT_ONLY, *GRANTS, *SUSPENSION) if is_guardrail(request, obj) else None

@@ -1,6 +1,6 @@
 """A policy's verdicts as a table. A row is its rules in order, and then one choice for all that is left."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,16 +8,21 @@ from typing import Any
 from django import forms
 from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
+from django.db.models import Case, Q, When
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
 from intents import catalog, strict_json
+from intents.engine.definitions import OperationDefinition
 from intents.engine.policy import EVERY, TAG, Verdict, read_rule
+from intents.models import Operation
+from intents.models.operations import builtin_operations
 
 from .config_forms import typed
 
 CHOICE = "verdict:"  # and the row's key
 RULES = "rules:"  # and the row's key: the ids of its rules, in order
+MAX_LISTED = 50  # with more operations, a table has those that are set, and a search finds the others
 
 
 @dataclass
@@ -120,20 +125,27 @@ class Table(forms.Widget):
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
         rows = {key: each if isinstance(each, Row) else Row.stored(each) for key, each in value.items()}
         named = {group for row in rows.values() for rule in row.rules for group in rule.reviewers}
+        tags = {entry["name"]: entry.get("tags", ()) for entry in builtin_operations()}
+        tags |= Operation.objects.values_list("name", "tags")
+        too_many = len(tags) > MAX_LISTED
+        shown = _operations(rows.keys() & tags.keys() if too_many else tags.keys())
+        known = self._groups(tags) | shown
+        subjects = {key: {"missing": True} for key in rows if key not in known} | known
         context = {
-            "lines": [(key, about, rows.get(key, Row())) for key, about in self._subjects(rows)],
-            "verdicts": [each for each in Verdict if not (self.guardrail and each == Verdict.ALLOW)],
+            "lines": [(key, about, rows.get(key, Row())) for key, about in subjects.items()],
+            "not_listed": len(tags) - len(shown),
+            "verdicts": _verdicts(self.guardrail),
             "groups": sorted({*Group.objects.values_list("name", flat=True), *named}),
             "guardrail": self.guardrail,
             "blank": RuleRow(),
         }
         return render_to_string("admin/verdicts.html", context)
 
-    def _subjects(self, rows: dict[str, Row]) -> Iterator[tuple[str, object]]:
-        operations = {each.operation.name: each.operation for each in catalog.definitions()}
+    def _groups(self, tags: Mapping[str, Iterable[str]]) -> dict[str, Any]:
+        """The keys that stand for several operations. `tags` has those of each operation."""
         tagged: dict[str, list[str]] = {}
-        for name, operation in operations.items():
-            for tag in operation.tags:
+        for name, its_tags in tags.items():
+            for tag in its_tags:
                 tagged.setdefault(TAG + tag, []).append(name)
         known: dict[str, Any] = {EVERY: {"description": "Every operation"}} if self.guardrail else {}
         for key, names in sorted(tagged.items()):
@@ -144,9 +156,26 @@ class Table(forms.Widget):
                 else "Unless set in their own rows"
             )
             known[key] = {"description": f"{unless}: {', '.join(names[:5])}{more}"}
-        known |= {name: operations[name] for name in sorted(operations)}
-        yield from ((key, {"missing": True}) for key in rows if key not in known)
-        yield from known.items()
+        return known
+
+
+def found_lines(text: str, guardrail: bool) -> SafeString:
+    """Unset rows of the operations that a search finds, for a table that does not list them all."""
+    matching = Operation.objects.filter(Q(name__icontains=text) | Q(description__icontains=text))
+    exact_first = matching.order_by(Case(When(name__iexact=text, then=0), default=1), "name")
+    names = {*exact_first.values_list("name", flat=True)[:MAX_LISTED]}
+    names |= {entry["name"] for entry in builtin_operations() if text.lower() in entry["name"].lower()}
+    lines = [(name, operation, Row()) for name, operation in _operations(names).items()]
+    return render_to_string("admin/verdict_lines.html", {"lines": lines, "verdicts": _verdicts(guardrail)})
+
+
+def _operations(names: Collection[str]) -> dict[str, OperationDefinition]:
+    found = {each.operation.name: each.operation for each in catalog.definitions(list(names))}
+    return {name: found[name] for name in sorted(names) if name in found}
+
+
+def _verdicts(guardrail: bool) -> list[Verdict]:
+    return [each for each in Verdict if not (guardrail and each == Verdict.ALLOW)]
 
 
 class VerdictsInput(forms.Field):

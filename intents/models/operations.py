@@ -1,10 +1,13 @@
 """The operations that Sayso offers."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from django.db import models
+from django.db.models import Q, QuerySet
 
 from intents import connection_types
 from intents.connection_types import ConnectionType
@@ -13,7 +16,7 @@ from intents.engine.condition_checks import Scope, mistakes_in
 from intents.engine.context import FIELD, check_word, is_amount
 from intents.engine.definitions import EntryFields, OperationDefinition
 from intents.engine.mistakes import Mistake, joined_names, name_mistake
-from intents.engine.policy import NAME, NAME_RULE
+from intents.engine.policy import EVERY, NAME, NAME_RULE, TAG
 from intents.engine.reasons import Denied
 from intents.engine.resources import PLACEHOLDER, checked
 from intents.engine.shapes import Shape
@@ -22,6 +25,8 @@ from intents.tool_names import check_unambiguous
 from .connections import Connection
 from .connector_keys import connector_of, copy_changes, keys_not_taken, values_of
 from .fields import LinesField, Named, blame
+
+MAX_TAGS_IN_A_QUERY = 100  # SQLite limits the depth of an expression
 
 
 class Operation(Named):
@@ -222,12 +227,6 @@ def builtin_operations() -> list[EntryFields]:
     return [entry for connector in connectors for entry in connector.builtin_operations]
 
 
-def defined_operations() -> list[OperationDefinition]:
-    """Built-in ones included. Of the others, only the name, tags, arguments and facts are read."""
-    entries = [*builtin_operations(), *Operation.objects.values("name", "tags", "arguments", "facts")]
-    return [OperationDefinition.from_entry(entry) for entry in entries]
-
-
 def result_keys(name: str) -> Sequence[str]:
     """The keys that the results of this operation can have. Empty if they can have any."""
     stored = Operation.objects.filter(name=name).values_list("connection__type", flat=True).first()
@@ -235,3 +234,29 @@ def result_keys(name: str) -> Sequence[str]:
         stored or (connection_types.builtin_operation(name) or [""])[0]
     )
     return connector.result_keys if connector else ()
+
+
+def named_by(keys: Collection[str]) -> QuerySet[Operation]:
+    """The operations that these keys of a policy's verdicts speak of, and perhaps a few more."""
+    tags = [key.removeprefix(TAG) for key in keys if key.startswith(TAG)]
+    if EVERY in keys or len(tags) > MAX_TAGS_IN_A_QUERY:
+        return Operation.objects.all()
+    # SQLite cannot look into a JSON list, so this looks at its text.
+    tagged = (Q(tags__icontains=f'"{tag}"') for tag in tags)
+    return Operation.objects.filter(reduce(or_, tagged, Q(name__in=keys)))
+
+
+def defined_operations(arguments_for: Collection[str] = ()) -> list[OperationDefinition]:
+    """Built-in ones included. Of the others, only the name, tags and effect are read.
+
+    Schemas can come to megabytes, so arguments and facts are read only for the keys in `arguments_for`.
+    """
+    rows = named_by(arguments_for).values("name", "tags", "effect", "arguments", "facts")
+    fuller = {row["name"]: OperationDefinition.from_entry(row) for row in rows}
+    return [
+        *map(OperationDefinition.from_entry, builtin_operations()),
+        *(
+            fuller.get(name) or OperationDefinition(name=name, tags=tuple(tags), effect=effect)
+            for name, tags, effect in Operation.objects.values_list("name", "tags", "effect")
+        ),
+    ]

@@ -95,9 +95,10 @@ class Policy(Named):
         guardrail = self.type == self.Type.GUARDRAIL
         rules = engine.read_verdicts(self.verdicts, guardrail)
         policy = engine.Policy(self.name, 0, guardrail, rules, params=self.params)
-        yield from policy_mistakes(
-            policy, defined_operations() if operations is None else operations, result_keys
-        )
+        if operations is None:  # only a condition is checked against them
+            keys = [key for key, each in rules.items() if any(rule.when for rule in each)]
+            operations = defined_operations(keys) if keys else []
+        yield from policy_mistakes(policy, operations, result_keys)
         if cause := schemas.forgotten_properties(self.params):
             yield Mistake("params", cause, certain=False)
 

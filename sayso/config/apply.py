@@ -97,10 +97,7 @@ def _save_row(entry: ConfigEntry, who: str, report: Report) -> None:
     lists = {name: given.pop(name) or [] for name, column in fields.items() if column.many_to_many}
     for name, value in given.items():
         setattr(row, name, value)
-    if isinstance(row, Connection):
-        row.resolve_paths(entry.file.parent)
-    if isinstance(row, Operation):
-        _adjust_full_entry(row, before or {}, entry, report)
+    _complete(row, before or {}, entry, report)
     row.clean_fields(exclude=[column.name for column in model._meta.fields if column.name not in fields])
     row.clean()
     if isinstance(row, Agent):
@@ -116,7 +113,12 @@ def _save_row(entry: ConfigEntry, who: str, report: Report) -> None:
         report.changes.append(_change("updated" if before else "created", row))
 
 
-def _adjust_full_entry(row: Operation, before: dict[str, object], entry: ConfigEntry, report: Report) -> None:
+def _complete(row: Named, before: dict[str, object], entry: ConfigEntry, report: Report) -> None:
+    """Adds what does not stand in the entry itself."""
+    if isinstance(row, Connection):
+        row.resolve_paths(entry.file.parent)
+    if not isinstance(row, Operation):
+        return
     adjustments.adjust(row)
     if "imported" in before and not row.connection:
         report.warnings.append(
