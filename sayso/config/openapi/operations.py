@@ -41,6 +41,8 @@ def import_openapi(
         raise DocumentError("The document has no operations under `paths`.")
     if len(offers) > MAX_OPERATIONS:
         raise DocumentError(f"The document has over {MAX_OPERATIONS:,} operations. Import a part of it.")
+    for offer in offers:  # outside the transaction, which on SQLite holds up every other write
+        offer.read()
     report = import_offers(connection, offers, who, check)
     listed = {offer.key for offer in every}
     for name in connection.operation_set.exclude(imported="").values_list("name", flat=True):
@@ -73,6 +75,15 @@ class OfferedRequest(Offer):
     def matches(self, glob: str) -> bool:
         names = (self.id, self.key, self.path, f"{self.route.method} {self.path}")
         return any(fnmatchcase(name, glob) for name in names)
+
+    def read(self) -> None:
+        try:
+            if not self.problem:
+                self.inputs()
+        except RecursionError:
+            self.problem = "it is nested too deeply"
+        except ValueError as error:
+            self.problem = str(error)
 
     def first_values(self) -> Values:
         reads = self.route.method in ("GET", "HEAD")
