@@ -7,7 +7,8 @@ only ever says "ask", which also brings read-only tools to the handler, and the 
 import asyncio
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +24,13 @@ from copilot.session_events import (
 )
 
 from .actions import Call
+from .commands import FILE_ARGUMENTS, files_of
 from .errors import Denied, Rejected, SaysoError
 from .operations import Operation, with_defaults
+from .patches import files_in
 from .paths import MOVED, places
 from .running import Running
+from .searches import NotKnown, hidden_names
 from .session import Session
 from .words import describe, review_notes
 
@@ -44,9 +48,10 @@ def runtime_env(base: Mapping[str, str] = os.environ) -> dict[str, str]:
 
 async def gated(session: Session, **options: Any) -> dict[str, Any]:
     """The keywords for `create_session` or `resume_session`: your `options`, with Sayso added."""
-    remote = [each for each in await session.aoperations() if each.runner == "sayso"]
+    operations = await session.aoperations()
+    remote = [each for each in operations if each.runner == "sayso"]
     own = list(options.get("tools") or [])
-    gate = Gate(session, remote, own, options.get("on_event"))
+    gate = Gate(session, remote, own, options.get("on_event"), operations)
     hooks = {
         "on_pre_tool_use": gate.before,
         "on_post_tool_use": gate.after,
@@ -92,10 +97,12 @@ class Gate:
         remote: list[Operation],
         own: list[Tool],
         on_event: Callable[[SessionEvent], object] | None,
+        operations: Sequence[Operation] = (),
     ) -> None:
         self.session, self.on_event = session, on_event
         self.remote = {operation.tool_name for operation in remote}
         self.schemas = {tool.name: tool.parameters or {} for tool in own}
+        self.declared = {each.name: each.arguments.get("properties", {}) for each in operations}
         self.folder = ""
         self.running = Running()
         self.waiting: dict[asyncio.Task[Any], str | None] = {}
@@ -120,9 +127,11 @@ class Gate:
     async def _claim(self, tool: str, given: Any) -> Decision:
         try:
             # The handler cannot change a tool's arguments, and no request comes twice.
-            permit = await self.session.aclaim(Call(tool, self._arguments(tool, given)), amendable=False)
+            arguments = self._arguments(tool, given)
+            found = await asyncio.to_thread(self._files_read, tool, arguments)
+            permit = await self.session.aclaim(Call(tool, {**arguments, **found}), amendable=False)
             try:
-                if self._arguments(tool, given) != permit.arguments:  # a link moved while the card waited
+                if self._arguments(tool, given) != arguments:  # a link moved while the card waited
                     raise Denied("resource_mismatch", MOVED)
             except Exception as error:
                 await self.session.areport(permit, error, no_effect=True)
@@ -133,13 +142,34 @@ class Gate:
         return PermissionDecisionApproveOnce()
 
     def _arguments(self, tool: str, given: Any) -> dict[str, Any]:
+        if tool == "apply_patch" and self._declares(tool, "realPaths"):
+            real = {place for name in files_in(given) for place in places(Path(self.folder, name))}
+            return {"input": given, "realPaths": _as_resources(real)}
         if not isinstance(given, dict):
             return {} if given is None else {"input": given}  # some tools take free text
         if tool in self.schemas:
             return with_defaults(given, self.schemas[tool])
+        if tool in ("bash", *SEARCHES):  # the model cannot supply what `_files_read` adds
+            given = {name: value for name, value in given.items() if name not in FILE_ARGUMENTS}
         if tool not in (*FILES, *SEARCHES):
             return given
         return {**given, "realPaths": _real_paths(tool, given, Path(self.folder))}
+
+    def _declares(self, tool: str, argument: str) -> bool:
+        """Some arguments go only to an operation that declares them, since another might refuse them."""
+        return tool not in self.schemas and argument in self.declared.get(tool, {})
+
+    def _files_read(self, tool: str, arguments: dict[str, Any]) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        # A shell that the model names again may be in another folder by now.
+        if tool == "bash" and self._declares(tool, "reaches") and "shellId" not in arguments:
+            found = files_of(arguments.get("command"), Path(self.folder))
+        elif tool in ("grep", "rg") and self._declares(tool, "hiddenNames") and "realPaths" in arguments:
+            folders = [Path("/", path) for path in arguments["realPaths"]]
+            globs = [str(arguments["glob"])] if arguments.get("glob") else []
+            with suppress(NotKnown, OSError):
+                found = {"hiddenNames": sorted(hidden_names(folders, globs, obeys_gitignore=True))}
+        return {name: value for name, value in found.items() if self._declares(tool, name)}
 
     async def after(self, hook: Mapping[str, Any], _: object) -> dict[str, str] | None:
         if permit := self.running.take(hook["toolName"], hook["toolArgs"]):
@@ -179,4 +209,8 @@ def _real_paths(tool: str, given: dict[str, Any], folder: Path) -> list[str]:
         if tool in SEARCHES and not PLAIN_PATH.fullmatch(path) and not all(map(os.path.exists, found)):
             raise Denied("invalid_resource", "One of the paths does not exist. Give several as a list.")
         real |= found
+    return _as_resources(real)
+
+
+def _as_resources(real: set[Path]) -> list[str]:
     return sorted(place.as_posix().lstrip("/") for place in real)

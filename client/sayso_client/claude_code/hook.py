@@ -76,9 +76,7 @@ def _before(event: dict[str, Any], patience: float, deadline: float) -> dict[str
 
 
 def _allow(session: Session, permit: Permit, event: dict[str, Any]) -> dict[str, Any]:
-    tool_input = tools.input_from(event, permit.arguments)
-    # A link may have moved while the card waited, or a reviewer may have changed a path.
-    if tools.arguments_for(event, tool_input) != permit.arguments:
+    if tools.has_moved(event, permit.arguments):
         raise Denied("resource_mismatch", MOVED, permit.action)
     permits.keep(session, _identity(event), permit)
     answer: dict[str, Any] = {
@@ -86,7 +84,7 @@ def _allow(session: Session, permit: Permit, event: dict[str, Any]) -> dict[str,
         "permissionDecisionReason": permit.action.message,
     }
     if permit.amended:
-        answer["updatedInput"] = tool_input
+        answer["updatedInput"] = tools.input_from(event, permit.arguments)
     if notes := review_notes(permit.action):
         answer["additionalContext"] = notes
     return answer

@@ -5,12 +5,18 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from ..commands import FILE_ARGUMENTS, files_of
 from ..errors import Denied
 from ..paths import places
 from . import permits
+from .own_files import is_own
 
 FILES = {"Read": "file_path", "Write": "file_path", "Edit": "file_path", "NotebookEdit": "notebook_path"}
-ADDED = {**dict.fromkeys([*FILES, "Glob", "Grep", "WebFetch"], "touches"), "Bash": "cwd"}
+ADDED = {
+    **dict.fromkeys([*FILES, "Glob", "Grep"], ("touches", "own")),
+    "WebFetch": ("touches",),
+    "Bash": ("cwd", "own", *FILE_ARGUMENTS),
+}
 WILDCARD = re.compile(r"[*?\[{]")
 # Claude Code trims a path as JavaScript does, and would open another file than the one that is named.
 PADDED = re.compile(r"(^|/)[\s\ufeff]|[\s\ufeff](/|$)")
@@ -20,24 +26,45 @@ PLAIN_HOST = re.compile(r"([a-z0-9_-]+(\.[a-z0-9_-]+)*)\.?(:[0-9]+)?")
 
 
 def arguments_for(event: dict[str, Any], tool_input: dict[str, Any]) -> dict[str, Any]:
-    """What is added comes last, so that the model cannot supply it."""
+    """The model cannot supply an argument that the hook adds."""
     name = event["tool_name"]
     if name not in ADDED:
         return tool_input
-    cwd = Path(_text(event, "cwd"))
+    cwd, tool_input = Path(_text(event, "cwd")), input_from(event, tool_input)
     if name == "Bash":
-        return {**tool_input, "cwd": str(cwd.resolve())}
+        return {**tool_input, "cwd": str(cwd.resolve()), **_command_files(event, tool_input, cwd)}
     if name == "WebFetch":
         return {**tool_input, "touches": [f"web/{_host(_text(tool_input, 'url'))}"]}
     real = {place for path in _paths(name, tool_input, cwd) for place in places(path)}
     claims = permits.folder()
     if any(each.is_relative_to(claims) or (name == "Grep" and claims.is_relative_to(each)) for each in real):
         raise _refusal("That would reach the folder of Sayso's claims, which no tool may touch.")
-    return {**tool_input, "touches": sorted(f"files{place}".rstrip("/") for place in real)}
+    touches = sorted(f"files{place}".rstrip("/") for place in real)
+    return {**tool_input, "touches": touches, **_own(event, real)}
+
+
+def has_moved(event: dict[str, Any], approved: dict[str, Any]) -> bool:
+    """A link may have moved while the card waited, or a reviewer may have changed a path."""
+    if event["tool_name"] == "Bash":  # a person approves the command, whichever files its wildcards find
+        return approved.get("cwd") != str(Path(event["cwd"]).resolve())
+    return arguments_for(event, approved) != approved
 
 
 def input_from(event: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in arguments.items() if key != ADDED.get(event["tool_name"])}
+    return {key: value for key, value in arguments.items() if key not in ADDED.get(event["tool_name"], ())}
+
+
+def _command_files(event: dict[str, Any], tool_input: dict[str, Any], cwd: Path) -> dict[str, list[str]]:
+    found = files_of(tool_input.get("command"), cwd)
+    real, claims = set(map(Path, found.get("reaches", []))), permits.folder()
+    if any(each.is_relative_to(claims) or claims.is_relative_to(each) for each in real):
+        return {}  # so that no rule takes it for a harmless read
+    return {**found, **_own(event, real)}
+
+
+def _own(event: dict[str, Any], real: set[Path]) -> dict[str, list[str]]:
+    own = sorted(str(place) for place in real if is_own(place, event))
+    return {"own": own} if own else {}
 
 
 def _paths(name: str, tool_input: dict[str, Any], cwd: Path) -> list[Path]:
