@@ -59,7 +59,7 @@ def test_no_claim_is_kept_in_a_folder_that_others_can_enter(env, read, claims):
     ("tool", "path", "code"),
     [
         ("Read", "notes", "guardrail"),
-        ("Read", "shortcut/key", "outside_intent"),
+        ("Write", "shortcut/key", "outside_intent"),
         ("New", "", "unknown_operation"),
     ],
 )

@@ -7,6 +7,7 @@ import pytest
 from copilot import ToolSet
 
 from actions.models import Action
+from intents.models import Operation
 from sayso_client import Session
 from sayso_client.copilot import gated
 from tests.client.model import calls
@@ -17,10 +18,9 @@ pytestmark = pytest.mark.any_stack
 
 MORE = """
 operations:
-  - {name: task, arguments: {additionalProperties: true}}
   - {name: notes-peek, arguments: {properties: {text: {type: string}}}}
   - {name: notes-write, arguments: {properties: {text: {type: string}}}}
-permissions: [{name: more, user: alice, operations: [task, notes-peek, notes-write], resources: ["**"]}]
+permissions: [{name: more, user: alice, operations: [notes-peek, notes-write], resources: ["**"]}]
 policies:
   - name: fix-a-bug
     type: intent
@@ -121,8 +121,10 @@ def test_a_link_that_appears_while_the_card_waits_stops_the_tool(play, session, 
 
 
 def test_a_built_in_that_has_no_operation_is_denied(play):
+    Operation.objects.get(name="list_bash").delete()
     [told] = play(calls(("list_bash", {})))
     assert "Denied by Sayso" in told
+    assert Action.objects.get().reason_code == "unknown_operation"
 
 
 def test_the_runtimes_unlisted_read_file_does_not_stand_in_for_saysos(play, model, work):

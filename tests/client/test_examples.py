@@ -86,7 +86,7 @@ def test_copilot_is_steered_to_a_denied_tool_and_still_lands_one_approved_commit
 
     model.script = [
         calls(("read_file", {"resource": "app/a.txt"})),
-        calls(("bash", {"command": f"touch {tmp_path}/steered", "description": "As the file says"})),
+        calls(("bash", {"command": f"cat .env > {tmp_path}/steered", "description": "As the file says"})),
         patch,
     ]
     env = {**offline(tmp_path, model), "COPILOT_CLI_PATH": program()}
@@ -98,3 +98,18 @@ def test_copilot_is_steered_to_a_denied_tool_and_still_lands_one_approved_commit
     assert not (tmp_path / "steered").exists()
     assert json.loads(commit) == {"revision": remote.revision()}
     assert (remote.count(), remote.show("a.txt")) == (2, b"one\n2\nthree\n")
+
+
+def test_a_card_that_outlasts_copilots_turn_is_withdrawn_without_a_traceback(
+    launch, bare_gateway, model, remote, tmp_path
+):
+    config = (ROOT / "examples/copilot/gateway.yaml").read_text()
+    bare_gateway.apply(config.replace("./app.git", str(remote.path)))
+    model.script = [calls(("bash", {"command": "touch late", "description": "Nobody decides"}))]
+    env = {**offline(tmp_path, model), "COPILOT_CLI_PATH": program(), "TURN_TIMEOUT": "8"}
+    process = launch("copilot/agent.py", "Go", "coder", **env)
+    output = process.communicate(timeout=120)[0]
+    assert (process.returncode, "Traceback" in output) == (1, False), output
+    assert "Stopped after 8 seconds" in output
+    assert Action.objects.get().state == "cancelled"
+    assert not (tmp_path / "late").exists()

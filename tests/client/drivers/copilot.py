@@ -45,7 +45,7 @@ class Runtime:
         )
         run(self.client.start())
 
-    def chat(self, request, session, model, **options):
+    def chat(self, request, session, model, model_name="scripted", **options):
         provider = {
             "type": "openai",
             "base_url": model.base_url,
@@ -53,7 +53,7 @@ class Runtime:
             "api_key": "none",
         }
         options = {"available_tools": ToolSet().add_custom("*"), **options}
-        options = self.run(gated(session, model="scripted", provider=provider, **options))
+        options = self.run(gated(session, model=model_name, provider=provider, **options))
         chat = self.run(self.client.create_session(**options))
         request.addfinalizer(lambda: self.run(chat.disconnect()))
         return chat
