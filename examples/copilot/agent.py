@@ -5,6 +5,7 @@ a runtime, if the SDK is not to download its own. TURN_TIMEOUT is how many secon
 """
 
 import asyncio
+import logging
 import os
 import sys
 from pathlib import Path
@@ -21,6 +22,9 @@ PROVIDER = {
     "api_key": os.environ["OPENAI_API_KEY"],
 }
 TURN_TIMEOUT = float(os.environ.get("TURN_TIMEOUT", "14400"))  # the SDK's 60 is too short for a reviewer
+
+# The SDK logs a traceback as a warning whenever it falls back on an older request of the runtime's.
+logging.getLogger("copilot").setLevel(logging.ERROR)
 
 
 async def main(prompt: str) -> int:
