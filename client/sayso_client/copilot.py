@@ -149,11 +149,13 @@ class Gate:
             return {} if given is None else {"input": given}  # some tools take free text
         if tool in self.schemas:
             return with_defaults(given, self.schemas[tool])
-        if tool in ("bash", *SEARCHES):  # the model cannot supply what `_files_read` adds
-            given = {name: value for name, value in given.items() if name not in FILE_ARGUMENTS}
-        if tool not in (*FILES, *SEARCHES):
+        if tool not in ("bash", *FILES, *SEARCHES):
             return given
-        return {**given, "realPaths": _real_paths(tool, given, Path(self.folder))}
+        # The model cannot supply what `_files_read` adds.
+        arguments = {name: value for name, value in given.items() if name not in FILE_ARGUMENTS}
+        if tool == "bash":
+            return arguments
+        return {**arguments, "realPaths": _real_paths(tool, given, Path(self.folder))}
 
     def _declares(self, tool: str, argument: str) -> bool:
         """Some arguments go only to an operation that declares them, since another might refuse them."""
