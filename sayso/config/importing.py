@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from actions.connectors.tools import fingerprint, order_free_fingerprint
-from intents import entries
+from intents import entries, fact_reads
 from intents.engine.mistakes import did_you_mean
 from intents.engine.policy import NAME, TAG
 from intents.engine.reasons import quoted
@@ -90,6 +90,7 @@ def import_offers(connection: Connection, offers: Sequence[Offer], who: str, che
     for waiting in Adjustment.objects.waiting().filter(name__startswith=adjustments.prefix_of(connection)):
         hint = did_you_mean(waiting.name, connection.operation_set.values_list("name", flat=True))
         report.warnings.append(f"The adjustment {waiting} adjusts nothing: there is no such operation{hint}.")
+    report.warnings += fact_reads.broken()  # an adjustment that waited could not be checked for these
     transaction.set_rollback(check)
     return report
 
