@@ -30,8 +30,12 @@ class Command(DatabaseCommand):
         definition = connection.as_definition()
         if unset := targets.unset_credentials(definition):
             raise CommandError(f"Set {' and '.join(unset)} first.")
+        try:
+            target = targets.target_of(definition)
+        except targets.Unavailable as error:
+            raise CommandError(str(error)) from None
         with tempfile.TemporaryFile("w+", errors="replace") as stderr:
-            tools = importers[connection.type].list_tools(targets.target_of(definition), stderr)
+            tools = importers[connection.type].list_tools(target, stderr)
             if isinstance(tools, Unreached):
                 stderr.seek(0)
                 output = visible(redact(stderr.read())[-2000:])
