@@ -26,6 +26,7 @@ from intents.models import Session
 from . import rules, visibility
 from .display import previews, values
 from .display.commands import commands_of
+from .display.facts import looked_up
 from .display.request import exact_request
 from .display.text import LIGHT, NEVER_LIGHT, weight
 
@@ -115,7 +116,7 @@ class ActionCard:
             load_details([self], whole)
             session = action.session
             sent = [action.envelope_text, values.dump(action.resources), session.params_text, session.purpose]
-            context["bulky"] = not whole and sum(map(weight, sent)) > LIGHT
+            context["bulky"] = not whole and sum(map(weight, [*sent, action.shown_text])) > LIGHT
             context["bulky_result"] = not whole and weight(action.result_text) > LIGHT
         if not context["bulky"]:
             context |= self._request(whole) | self._background()
@@ -131,8 +132,10 @@ class ActionCard:
             return {}
         arguments = action.envelope["arguments"]
         resources = action.resources or ([action.resource] if action.resource else [])
+        effect = action.connector.side_effect(action.definition)
         return {
-            "effect": values.sentence(action.connector.side_effect(action.definition), arguments),
+            "effect": values.sentence(effect, arguments, previews.unfilled(action)),
+            **looked_up(action),
             **previews.arguments_and_preview(action),
             **exact_request(action, whole),
             "evidence": previews.evidence(action) if action.state == State.UNKNOWN else "",

@@ -20,6 +20,10 @@ from .amending import MAX_FIELDS
 from .display.text import marked
 
 USUAL = Ceiling(count=10, seconds=15 * 60)  # what the form starts with
+SAME_FACTS = SafeString(
+    "It holds only while the facts are the same: what the card shows of the target, apart from "
+    "what may change, and all that the rules read there"
+)
 
 
 class Number(forms.CharField):
@@ -120,6 +124,8 @@ def spelt_out(terms: Terms, origin: Action) -> SafeString:
     items.append(format_html("{} stays as it is, and none is added or left out", rest))
     if terms.arguments:
         items.append(same_rules(origin))
+    if origin.looked_at:
+        items.append(SAME_FACTS)
     return format_html('<ul class="terms">{}</ul>', format_html_join("", "<li>{}</li>", zip(items)))
 
 

@@ -38,7 +38,7 @@ def _person(request: HttpRequest) -> User:
 def _grants_for(person: User) -> QuerySet[Grant]:
     visible = Exists(visibility.actions_for(person).filter(pk=OuterRef("origin")))
     found = Grant.objects.filter(visible).select_related("origin")
-    return found.defer(*(f"origin__{name}" for name in visibility.BULK))
+    return found.defer(*(f"origin__{name}" for name in (*visibility.BULK, *visibility.UNSHOWN)))
 
 
 @never_cache

@@ -22,7 +22,8 @@ SETTLER = "actions.settle_action"
 ENDER = "intents.change_session"
 PERMISSIONS = (AUDITOR, SETTLER, ENDER)  # those that bear on what an inbox shows
 # Each may hold megabytes, so only a card that is being drawn loads them.
-BULK = ("envelope_text", "definition_text", "result_text", "resources")
+BULK = ("envelope_text", "definition_text", "result_text", "resources", "shown_text")
+UNSHOWN = ("facts_text",)  # as large, and no card needs it
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def ordered_subsets_for(person: User) -> list[QuerySet[Action]]:
 
 
 def slim(actions: QuerySet[Action]) -> QuerySet[Action]:
-    return actions.defer(*BULK, "session__params_text").annotate(amended=AMENDED)  # type: ignore[no-redef]
+    return actions.defer(*BULK, *UNSHOWN, "session__params_text").annotate(amended=AMENDED)  # type: ignore[no-redef]
 
 
 def sessions_for(person: User) -> QuerySet[Session]:

@@ -16,9 +16,16 @@ from .text import marked
 log = logging.getLogger(__name__)
 
 
+def unfilled(action: Action) -> list[str]:
+    """The arguments that facts would have filled in. Without them, a connector can make nothing of it."""
+    return sorted(fixed.from_facts(action.definition.operation) - action.envelope["arguments"].keys())
+
+
 def arguments_and_preview(action: Action) -> dict[str, Any]:
     """For the card's template. Every argument is shown, by itself or as the diff that stands for it."""
     chosen, filled_in = action.chosen_arguments, _filled_in(action)
+    if unfilled(action):
+        return {"arguments": chosen, **filled_in}
     try:
         preview = action.connector.preview(action.definition, action.envelope["arguments"])
         return _draw(preview, dict(chosen)) | filled_in
@@ -33,7 +40,12 @@ def _filled_in(action: Action) -> dict[str, Any]:
         rest := {name: each for name, each in action.envelope["arguments"].items() if name not in chosen}
     ):
         return {}
-    return {"fixed": rest, "fixed_from_agent": fixed.may_hold_agents_text(action.definition.operation)}
+    operation = action.definition.operation
+    return {
+        "fixed": rest,
+        "fixed_from_agent": fixed.may_hold_agents_text(operation),
+        "fixed_from_facts": bool(fixed.from_facts(operation) & rest.keys()),
+    }
 
 
 def _draw(preview: Preview | None, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from django.utils.safestring import SafeString
 from actions.connectors.previews import AgentText, Sentence
 from actions.models import Action
 
+from .previews import unfilled
 from .text import HEAVY, LIGHT, marked, plain, visible, weight
 from .values import dump
 
@@ -21,6 +22,8 @@ def exact_request(action: Action, whole: bool) -> dict[str, Any]:
     """For the card's template. Without `whole`, a request that would slow the inbox down is only a link."""
     if not action.resources:  # its arguments were denied, so it has no request
         return {}
+    if names := unfilled(action):
+        return {"request_lacks": names}
     revision = action.envelope["baseRevision"] if action.revisioned else None
     try:
         request = action.connector.request(

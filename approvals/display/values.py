@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from django.utils.html import escape, format_html, format_html_join
@@ -24,25 +24,28 @@ def dump(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def show(value: Any) -> SafeString:
-    if weight(dump(value)) <= HEAVY:
+def show(value: Any, most: int = HEAVY) -> SafeString:
+    """What weighs more than `most` is folded."""
+    if weight(dump(value)) <= most:
         return _value(value, 0)
     if isinstance(value, dict) and len(value) <= 20 and sum(map(len, value)) <= 2000:
         # One huge field must not take the others into its fold.
-        light = {name for name, item in value.items() if weight(dump(item)) <= HEAVY // 20}
+        light = {name for name, item in value.items() if weight(dump(item)) <= most // 20}
         return _fields(
             (name, _value(item, 1) if name in light else _folded(item)) for name, item in value.items()
         )
     return _folded(value)
 
 
-def sentence(template: str, arguments: Mapping[str, Any]) -> SafeString:
+def sentence(template: str, arguments: Mapping[str, Any], unfilled: Collection[str] = ()) -> SafeString:
     """An operation's side effect: the admin's words, with the agent's values marked."""
     words = PLACEHOLDER.split(template)
     parts = [escape(words[0])]
     for name, after in zip(words[1::3], words[3::3], strict=True):
         value = arguments.get(name)
-        if name not in arguments:
+        if name in unfilled:
+            parts.append(format_html("<i>({}, not looked up)</i>", name))
+        elif name not in arguments:
             parts.append(format_html("<i>(no {} given)</i>", name))
         elif len(dump(value)) > MAX_INLINE:
             parts.append(format_html("<i>({}, in full below)</i>", name))

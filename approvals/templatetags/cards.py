@@ -18,6 +18,7 @@ register.filter("marked", text.marked)
 register.filter("show", values.show)
 register.filter("spelt_out", granting.spelt_out)
 register.filter("same_rules", granting.same_rules)
+register.simple_tag(lambda: granting.SAME_FACTS, name="same_facts")
 
 # Denied before its operation was looked up, so the name is only the agent's word.
 UNRESOLVED = (Code.HALTED, Code.SESSION_INACTIVE, Code.ACTOR_MISMATCH, Code.UNKNOWN_OPERATION)

@@ -1,4 +1,4 @@
-// Local times and live countdowns. The server's clock counts, since it is the one that expires a card.
+// Local times, ages and countdowns. The server's clock counts, since it is the one that expires a card.
 
 const TIME = new Intl.DateTimeFormat([], { timeStyle: "medium" });
 const DATE = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" });
@@ -24,6 +24,14 @@ function count(root) {
     countdown.textContent = left > 0 ? `Expires in ${span(left)}` : "Time is up";
     countdown.classList.toggle("soon", left < 300);
   }
+  for (const age of root.querySelectorAll("[data-since]")) {
+    age.textContent = `· ${ago(Math.floor((Date.now() + skew - Date.parse(age.dataset.since)) / 60000))}`;
+  }
+}
+
+function ago(minutes) {
+  if (minutes < 1) return "just now";
+  return `${minutes < 60 ? `${minutes} min` : span(minutes * 60)} ago`;
 }
 
 function span(seconds) {
