@@ -1,4 +1,4 @@
-"""The Celery task that runs an action, and how every task is sent.
+"""The Celery tasks that run an action and an admin's look-up, and how every task is sent.
 
 A task carries only a key. The work itself is in the database, so the sweeper makes up for a lost task.
 """
@@ -13,7 +13,7 @@ from kombu import Exchange, Queue
 from . import publisher
 from .models import Action
 from .transitions import needs_worker
-from .worker import dispatch, execution, lanes
+from .worker import dispatch, execution, lanes, trials
 from .worker.turns import Owner
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,13 @@ def advance(pk: int, connection: str, agent: str = "", actor_id: int = 0) -> Non
         raise
 
 
-def lane_of(pk: int, connection: str, agent: str = "", actor_id: int = 0) -> tuple[int, Owner]:
+@shared_task(ignore_result=True)
+def try_look_up(pk: str, connection: str) -> None:
+    """It shares the lanes of `advance`. If it is lost, the admin asks again."""
+    trials.answer(pk)
+
+
+def lane_of(pk: lanes.Key, connection: str, agent: str = "", actor_id: int = 0) -> tuple[lanes.Key, Owner]:
     """Each connection is a lane, in which agents take turns."""
     return pk, Owner(agent, actor_id, connection)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from . import loosening
 from .engine import fixed, schemas
 from .engine.definitions import Definition, OperationDefinition
 from .engine.facts import Fact, facts_of
@@ -10,7 +11,7 @@ from .engine.shapes import Shape
 from .engine.values import compiled
 from .entries import entry_of
 from .models import Operation
-from .models.operations import builtin_operations, result_keys
+from .models.operations import builtin_operations, defined_operations, result_keys
 
 
 def broken(edited: Operation | None = None, deleted: Collection[Operation] = ()) -> list[str]:
@@ -28,7 +29,34 @@ def broken(edited: Operation | None = None, deleted: Collection[Operation] = ())
         f"The operation {row} {fault}."
         for row in readers
         for fault in _faults(known[row.name].operation, known)
+    ] + list(_taken_from_rules(edited))
+
+
+def _taken_from_rules(edited: Operation | None) -> Iterator[str]:
+    """Guarded by has(), a rule would go on without its fact, and might let more through."""
+    entries = [
+        (policy, key, names)
+        for policy in loosening.policies_in_force()
+        for key in policy.verdicts
+        if (names := {path[0] for path in policy.needs([key]).facts if path})
     ]
+    if not entries:
+        return
+    stored = {each.name: each for each in defined_operations({key for _, key, _ in entries})}
+    after = stored | ({edited.name: edited.as_definition()} if edited else {})
+    for policy, key, names in entries:
+        had, has = (
+            {
+                fact["name"]
+                for each in operations.values()
+                if key in policy.keys_for(each.name, each.tags)
+                for fact in each.facts
+            }
+            for operations in (stored, after)
+        )
+        # A rule under a tag or * may have been written for an operation that is still to come.
+        for name in sorted((names if key in after else names & had) - has):
+            yield f"A rule of {policy.name} for {key} reads facts.{name}, which would no longer be looked up."
 
 
 def _faults(operation: OperationDefinition, known: Mapping[str, Definition]) -> Iterator[str]:

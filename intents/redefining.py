@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from . import loosening
+from .engine.facts import facts_of
 from .engine.policy import Policy
 from .models import Operation
 
@@ -27,6 +28,8 @@ def by_editing(old: Operation, new: Operation) -> Iterator[str]:
     yield from lost_labels(new.name, _labels(old), _labels(new))
     yield from _trusts(old, new)
     yield from _shielding(old, new)
+    yield from _facts(old, new, policies)
+    yield from _shown(old, new)
     if old.effect != new.effect:
         yield f"The effect of {new}: {EFFECTS[new.effect]}"
 
@@ -73,6 +76,38 @@ def _shielding(old: Operation, new: Operation) -> Iterator[str]:
         yield f"In the results of {new}, {path} is no longer masked"
     if "keep" in old.result and (more := {*new.result.get("keep", ["everything"])} - {*old.result["keep"]}):
         yield f"The results of {new} also keep {', '.join(sorted(more))}"
+
+
+def _facts(old: Operation, new: Operation, policies: list[Policy]) -> Iterator[str]:
+    after = {fact.name: fact for fact in facts_of(new.as_definition())}
+    for fact in facts_of(old.as_definition()):
+        if not (kept := after.get(fact.name)):
+            yield f"{new} no longer looks up {fact.name}"
+            for policy in policies:  # under a tag or *, where it serves other operations too
+                if any(
+                    path[:1] == (fact.name,)
+                    for path in policy.needs(policy.keys_for(new.name, new.tags)).facts
+                ):
+                    yield f"A rule of {policy.name} that covers {new} still reads facts.{fact.name}"
+        elif kept.read != fact.read:
+            yield f"The read that gives {new} its fact {fact.name}: {fact.read} → {kept.read}"
+        elif (kept.arguments, kept.resource) != (fact.arguments, fact.resource):
+            yield f"{new} looks up {fact.name} with other arguments, so rules and cards may see another thing"
+
+
+def _shown(old: Operation, new: Operation) -> Iterator[str]:
+    after = facts_of(new.as_definition())
+    shown = {label: (fact, path) for fact in after for label, path in fact.show.items()}
+    for fact in facts_of(old.as_definition()):
+        for label, path in fact.show.items():
+            if label not in shown:
+                yield f"The cards of {new} no longer show {label}, and a change to it stops nothing"
+                continue
+            source, later = shown[label]
+            if (source.name, later) != (fact.name, path):
+                yield f"What the cards of {new} show as {label}: {fact.name}.{path} → {source.name}.{later}"
+            if label in source.volatile and label not in fact.volatile:
+                yield f"{label} becomes volatile: {new} runs even if it has changed since the card showed it"
 
 
 def _trusts(old: Operation, new: Operation) -> Iterator[str]:

@@ -1,5 +1,6 @@
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 from uuid import UUID
@@ -10,11 +11,14 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 
 from actions.analysis.explain import Question, explain
+from actions.analysis.given_facts import UnusableFacts
+from actions.analysis.replay import causes_of_errors
 from actions.models import Action, Decision
 from audit.admin import RecordAdmin, page, require, shown
 from intents.models.operations import defined_operations
 
 from . import tools  # noqa: F401 (it registers its pages)
+from .look_ups import try_look_up
 from .overview import PERIODS, Overview
 from .suggestions import suggestions_for
 
@@ -23,12 +27,17 @@ def try_it(request: HttpRequest) -> HttpResponse:
     require(request, "intents.view_policy")
     # Posted, so that arguments stay out of URLs and logs.
     form = Question(request.POST if request.method == "POST" else None, initial=request.GET.dict())
+    try:
+        answer = explain(**form.cleaned_data) if form.is_valid() else None
+    except UnusableFacts as error:
+        answer = None
+        form.add_error("facts", str(error))
     return page(
         request,
         "admin/try.html",
         "Try it",
         form=form,
-        answer=explain(**form.cleaned_data) if form.is_valid() else None,
+        answer=answer,
         operations=[each.name for each in defined_operations()],
     )
 
@@ -50,16 +59,26 @@ class ActionAdmin(RecordAdmin):
         "By resource, actionId, a card's id or link, or the whole name of an agent, actor or operation"
     )
     concealed = ("claim_digest",)
-    json_fields = ("envelope_text", "definition_text", "result_text")
+    json_fields = ("envelope_text", "definition_text", "result_text", "facts_text", "shown_text")
     record_template = "admin/action.html"
 
     def get_urls(self) -> list[URLPattern]:
         return [
             path("try/", self.admin_site.admin_view(try_it), name="try"),
+            path("look-up/<int:pk>/", self.admin_site.admin_view(try_look_up), name="try-look-up"),
+            path(
+                "look-up/<int:pk>/<uuid:trial_id>/",
+                self.admin_site.admin_view(try_look_up),
+                name="try-look-up",
+            ),
             path("overview/", self.admin_site.admin_view(overview), name="overview"),
             path("suggestions/<int:pk>/", self.admin_site.admin_view(suggestions_for), name="suggestions"),
             *super().get_urls(),
         ]
+
+    def facts(self, record: Any) -> Iterator[tuple[str, str]]:
+        yield from (("Why a rule failed", cause) for cause in causes_of_errors(record))
+        yield from super().facts(record)
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
         found, duplicates = super().get_search_results(request, queryset, search_term)

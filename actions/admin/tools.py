@@ -16,6 +16,8 @@ from intents.admin.config_forms import ConfigAdmin, ConfigForm
 from intents.engine.policy import EVERY
 from intents.models import Connection, Operation, Permission
 
+from .facts_input import FactsInput
+
 NAMED = 10
 SCHEMA = '{"properties": {"amount": {"type": "number"}}, "required": ["amount"]}'
 
@@ -66,6 +68,12 @@ class ConnectionAdmin(DefinitionAdmin):
 
 
 class OperationForm(ConfigForm):
+    facts = FactsInput(
+        required=False,
+        help_text="What Sayso reads from a target before it judges a call, in YAML as in a file. "
+        "Save, and then try a look-up.",
+    )
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if arguments := self.fields.get("arguments"):
@@ -86,6 +94,7 @@ class OperationAdmin(DefinitionAdmin):
         "With an HTTP connection": ("request", "encoding", "send", "headers", "succeeded_when"),
     }
     rare = {
+        "What Sayso looks up, and links to": ("facts", "link"),
         "What the agent does not choose or see": ("fixed", "result"),
         "With an MCP connection": ("tool",),
         "What it tells later rules": ("labels", "spends", "trusts"),

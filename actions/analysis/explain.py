@@ -15,12 +15,14 @@ from audit.canonical import canonical
 from intents import authority, reviewers
 from intents.admin.config_forms import JsonInput
 from intents.engine import schemas
-from intents.engine.context import Id, Needs
-from intents.engine.decide import Finding, Ruling, decide
+from intents.engine.context import Context, Id, Needs
+from intents.engine.decide import Authority, Finding, Ruling, decide
 from intents.engine.policy import Review, Verdict
-from intents.engine.reasons import Denied
+from intents.engine.reasons import Code, Denied
 from intents.models import Agent, Policy, Session
 from intents.models.fields import LinesInput
+
+from . import given_facts
 
 
 @dataclass(frozen=True)
@@ -52,14 +54,33 @@ class AssumedContext:
     trusted: frozenset[tuple[str, Id]]
 
     def rule_on(self, action: Action) -> Ruling:
-        powers = authority.authority_for(action.actor, authority.intents_of(action.session))
-        needs = powers.needs(action.operation, action.tags)
+        needs = _needs(action)
         context = context_of(action, Needs(lists=needs.lists), Stage.SUBMISSION)
         totals = {
             total: (self.actor_totals if total.seconds else self.totals).get(total.name, Fraction())
             for total in needs.totals
         }
-        return decide(checks.call_of(action, replace(context, totals=totals, trusted=self.trusted)), powers)
+        return _decide(action, replace(context, totals=totals, trusted=self.trusted))
+
+
+def _powers(action: Action) -> Authority:
+    return authority.authority_for(action.actor, authority.intents_of(action.session))
+
+
+def _needs(action: Action) -> Needs:
+    return _powers(action).needs(action.operation, action.tags)
+
+
+def _decide(action: Action, context: Context) -> Ruling:
+    """Whoever asks has typed the facts, so a message may quote them."""
+    return decide(replace(checks.call_of(action, context), may_quote_facts=True), _powers(action))
+
+
+def _rule_on(action: Action) -> Ruling:
+    ruling = checks.rule_on(action, Stage.SUBMISSION)
+    if action.facts and ruling.reason.code == Code.CONDITION_ERROR:
+        return _decide(action, context_of(action, _needs(action), Stage.SUBMISSION))
+    return ruling
 
 
 def place_of(finding: Finding, version: bool = True) -> str:
@@ -79,8 +100,12 @@ def explain(
     counts: dict[str, int] | None = None,
     labels: list[str] | None = None,
     premises: AssumedContext | None = None,
+    facts: dict[str, Any] | None = None,
 ) -> Explanation:
-    """Judges the call as if it came in a session that has just begun under the intent's current version."""
+    """Judges the call as if it came in a session that has just begun under the intent's current version.
+
+    `facts` stand in for the look-ups. Raises UnusableFacts.
+    """
     assert intent.current  # noqa: S101
     name = agent.name if agent else ""
     session = Session(agent=name, actor=actor, version=intent.current, params_text=canonical(params or {}))
@@ -91,7 +116,12 @@ def explain(
         if not premises:
             authority.check_not_halted(name)
         action.envelope_text = canonical({**sent, "arguments": submit.describe(action, session, sent)})
-        ruling = premises.rule_on(action) if premises else checks.rule_on(action, Stage.SUBMISSION)
+        rule_on = premises.rule_on if premises else _rule_on
+        given_facts.check(action.definition.operation, facts or {})
+        ruling = rule_on(action)
+        if action.definition.operation.facts and ruling.verdict != Verdict.DENY:  # only a DENY is final
+            given_facts.put_in(action, facts or {}, _needs(action))
+            ruling = rule_on(action)
     except Denied as denial:
         ruling = Ruling((Finding(Verdict.DENY, denial.reason.code, denial.reason.message),))
     unsatisfiable_reviews = reviewers.unmet(ruling.reviews, actor)
@@ -122,6 +152,9 @@ class Question(forms.Form):
     params = ObjectInput(required=False, help_text="A JSON object, which rules read as session.params.")
     counts = ObjectInput(required=False, help_text='What the session has done so far, such as {"refund": 1}.')
     labels = LinesInput(required=False, help_text="The labels that the session has, one to a line.")
+    facts = ObjectInput(
+        required=False, help_text='What the look-ups would give, such as {"pull": {"body": {"draft": true}}}.'
+    )
 
     def clean_counts(self) -> dict[str, int]:
         counts: dict[str, int] = self.cleaned_data["counts"]

@@ -27,14 +27,16 @@ from intents.engine.decide import Authority, Call, Ruling, decide
 from intents.engine.globs import Globs
 from intents.engine.policy import HeldPermission, Policy, Verdict
 from intents.engine.reasons import Code
+from intents.models import Operation, PolicyVersion, Session
 from intents.models import Policy as Saved
-from intents.models import PolicyVersion, Session
 
 from .explain import place_of
+from .given_facts import names_read
 
 ANYWHERE = Globs(["**"])
 PRUNED = "retention has removed the arguments"
 UNRECORDED = "the draft reads a label, total or kind of id that was not being recorded yet"
+NO_FACTS = "the verdict depends on facts that were not looked up for the action"
 NOT_REPRODUCIBLE = "the record does not lead to the verdict that was given"
 
 
@@ -42,11 +44,18 @@ def declared_today() -> dict[str, set[vocabulary.Word]]:
     return {each.operation.name: vocabulary.defined_by(each) for each in catalog.definitions()}
 
 
+def facts_today() -> dict[str, set[str]]:
+    """Their names, by operation."""
+    rows = Operation.objects.exclude(facts=[]).values_list("name", "facts")
+    return {name: {each["name"] for each in facts} for name, facts in rows}
+
+
 @dataclass(frozen=True)
 class ProposedPolicies:
     policies: list[Policy]
     lists: Mapping[str, list[str]] = field(default_factory=dict)  # in place of those of the time
     declared: Mapping[str, set[vocabulary.Word]] = field(default_factory=declared_today)
+    facts: Mapping[str, set[str]] = field(default_factory=facts_today)
 
     def actions(self) -> QuerySet[Action]:
         """Those on which it has a say."""
@@ -99,7 +108,7 @@ class Replay:
         """One item for each action, oldest first."""
         approvals = Decision.objects.filter(action=OuterRef("pk"), choice=Decision.Choice.APPROVE)
         rows = actions.annotate(voted=Exists(approvals)).select_related("session__version", "session__actor")
-        for batch in batches(rows.defer("result_text", "session__version__document")):
+        for batch in batches(rows.defer("result_text", "shown_text", "session__version__document")):
             versions = _judged_by(batch)
             for action in batch:
                 yield self._replay(action, versions.get(action.subject, action.policies))
@@ -124,20 +133,30 @@ class Replay:
         needs = [each.needs(action.operation, action.tags) for each in (then, changed, saved)]
         call = call_of(action, context_of(action, Needs.of(needs), Stage.REPLAY, self._past))
         before = decide(call, then)
-        if before.verdict != action.verdict:
+        after, as_saved = decide(self._with_lists(call), changed), decide(call, saved)
+        if (action.facts is None and before.verdict != Verdict.DENY) or self._lacks_facts(
+            action, needs[1], after
+        ):
+            self.skipped[NO_FACTS] += 1
+        elif before.verdict != action.verdict:
             self.skipped[NOT_REPRODUCIBLE] += 1
         elif self._past.unrecorded(action, _needs_not_in(needs[1], needs[0])):
             self.skipped[UNRECORDED] += 1
         else:
             self.replayed += 1
-            after = decide(self._with_lists(call), changed)
             unknown = self._past.unrecorded(action, _needs_not_in(needs[2], needs[0]))
-            as_saved = before if unknown else decide(call, saved)
+            if unknown or self._lacks_facts(action, needs[2], as_saved):
+                as_saved = before
             if _verdict_and_reviews(after) != _verdict_and_reviews(as_saved):
                 return self._change(action, as_saved, after, inherited=False)
             if _verdict_and_reviews(after) != _verdict_and_reviews(before):
                 return self._change(action, before, after, inherited=True)
         return None
+
+    def _lacks_facts(self, action: Action, needs: Needs, ruling: Ruling) -> bool:
+        if action.facts is None:  # it ended before its look-up, and until then only a DENY is final
+            return ruling.verdict != Verdict.DENY
+        return bool(names_read(needs.facts, self.proposed.facts.get(action.operation, ())) - {*action.facts})
 
     def _with_lists(self, call: Call) -> Call:
         return replace(
@@ -211,6 +230,18 @@ class Replay:
             for move, count in self.moves.items()
             if all(wanted in ("", each) for wanted, each in zip((was, now, people), move, strict=True))
         )
+
+
+def causes_of_errors(action: Action) -> Iterator[str]:
+    """Why its rules could not be evaluated on its stored facts, which the agent was not told."""
+    for finding in action.ruling.findings if action.facts_text else ():
+        if finding.code == Code.CONDITION_ERROR and finding.policy:
+            policy = _version(finding.policy, finding.version)
+            intent = action.session.version.compiled if policy.guardrail else policy
+            alone = Authority([], [intent], [policy] if policy.guardrail else [])
+            context = context_of(action, alone.needs(action.operation, action.tags), Stage.REPLAY)
+            again = decide(replace(call_of(action, context), may_quote_facts=True), alone)
+            yield from (each.message for each in again.findings if each.place == finding.place)
 
 
 def _shortened(text: str) -> str:

@@ -1,11 +1,12 @@
 """Narrow rules for what people have always approved. Only `accept` changes a policy, in an admin's name.
 
 Of all that an agent wrote, a rule takes one resource, if a glob would read it literally, and numbers.
+Of the facts that the cards showed, it takes only numbers.
 """
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -19,7 +20,9 @@ from actions.states import State
 from audit.canonical import canonical, digest
 from intents import catalog, entries
 from intents.engine import policy as engine
-from intents.engine.context import MAX_AMOUNT, WORD
+from intents.engine.context import MAX_AMOUNT, WORD, at
+from intents.engine.definitions import OperationDefinition
+from intents.engine.facts import facts_of
 from intents.engine.mistakes import glob_mistake
 from intents.engine.policy import Verdict
 from intents.models import Policy, PolicyVersion
@@ -41,6 +44,8 @@ class Suggestion:
     rule: Rule
     approvals: int
     unlimited: list[str]  # the arguments that may hold anything
+    unlimited_facts: list[str]  # the labels of the shown values that may
+    without_facts: int  # approvals that were not counted, since their cards lacked today's facts
 
     @property
     def key(self) -> str:
@@ -66,11 +71,33 @@ class Cases:
 
     count: int = 0
     values: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))  # None for any text
+    shown: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))  # likewise, by label
+    without_facts: int = 0
 
-    def add(self, arguments: dict[str, Any]) -> None:
+    def add(self, action: Action, operation: OperationDefinition) -> None:
+        facts = json.loads(action.facts_text or "{}")
+        if any(each["name"] not in facts for each in operation.facts):
+            self.without_facts += 1
+            return
         self.count += 1
-        for name, value in arguments.items():
-            self.values[name].append(value if isinstance(value, int | float) else None)
+        for name, value in action.envelope["arguments"].items():
+            self.values[name].append(_number_or_none(value))
+        for label, path in _held_paths(operation).items():
+            self.shown[label].append(_number_or_none(next(iter(at(path, facts)), None)))
+
+
+def _number_or_none(value: Any) -> Any:
+    return value if isinstance(value, int | float) else None
+
+
+def _held_paths(operation: OperationDefinition) -> dict[str, str]:
+    """Of the values that a card shows and holds, by their label."""
+    return {
+        label: f"{fact.name}.{path}"
+        for fact in facts_of(operation)
+        for label, path in fact.show.items()
+        if label not in fact.volatile
+    }
 
 
 def suggest(version: PolicyVersion) -> list[Suggestion]:
@@ -78,23 +105,31 @@ def suggest(version: PolicyVersion) -> list[Suggestion]:
     operations = {each.operation.name: each.operation for each in catalog.definitions()}
     verdicts = json.loads(version.document).get("verdicts", {})
     found = []
-    for (name, resource, entry, asking), cases in _always_approved(version.name).items():
-        operation = operations.get(name)
-        if not operation or entry not in version.compiled.keys_for(name, operation.tags):
+    for (name, resource, entry, asking), cases in _always_approved(version.name, operations).items():
+        operation = operations[name]
+        if entry not in version.compiled.keys_for(name, operation.tags):
             continue
         try:
             number = _place(_rules(verdicts[entry]), json.loads(asking), resource)
             terms = [f"operation == {json.dumps(name)}"] if entry != name else []
             if when := json.loads(asking).get("when"):
                 terms.append(f"({when}\n)" if "//" in when else f"({when})")  # it may end in a comment
-            terms += _limits(operation.arguments, cases)
+            limits = {
+                label: _fact_limit(path, cases.shown[label]) for label, path in _held_paths(operation).items()
+            }
+            terms += [*_limits(operation.arguments, cases), *filter(None, limits.values())]
             rule = {"resources": [resource], "when": " && ".join(terms), "reason": REASON, "verdict": "ALLOW"}
             rule = {key: value for key, value in rule.items() if value}
             engine.read_rule(rule, guardrail=False)
         except ValueError:  # no narrow rule can say it
             continue
         unlimited = sorted(key for key, values in cases.values.items() if None in values)
-        found.append(Suggestion(version, name, entry, number, rule, cases.count, unlimited))
+        labels = [label for fact in facts_of(operation) for label in fact.show if not limits.get(label)]
+        found.append(
+            Suggestion(
+                version, name, entry, number, rule, cases.count, unlimited, labels, cases.without_facts
+            )
+        )
     return sorted(found, key=lambda each: (-each.approvals, each.key))[:SHOWN]
 
 
@@ -110,7 +145,9 @@ def accept(suggestion: Suggestion, who: str) -> Policy:
     return policy
 
 
-def _always_approved(intent: str) -> dict[tuple[str, str, str, str], Cases]:
+def _always_approved(
+    intent: str, operations: Mapping[str, OperationDefinition]
+) -> dict[tuple[str, str, str, str], Cases]:
     """By operation, resource, entry and the rule that asked, as JSON."""
     cards = Action.objects.filter(session__version__name=intent, verdict=Verdict.ASK, pruned_at=None)
     oldest = cards.order_by("-pk").values_list("pk", flat=True)[LOOKED_AT - 1 : LOOKED_AT].first() or 0
@@ -123,7 +160,7 @@ def _always_approved(intent: str) -> dict[tuple[str, str, str, str], Cases]:
 
     found: dict[tuple[str, str, str, str], Cases] = defaultdict(Cases)
     rejected = set()
-    for batch in batches(cards.filter(pk__gte=oldest).defer("result_text", "definition_text")):
+    for batch in batches(cards.filter(pk__gte=oldest).defer("result_text", "definition_text", "shown_text")):
         voted = set(approvals.filter(action__in=batch).values_list("action", flat=True))
         for action in batch:
             asked = action.ruling.asking
@@ -131,9 +168,13 @@ def _always_approved(intent: str) -> dict[tuple[str, str, str, str], Cases]:
                 rejected |= {resource.casefold() for resource in action.resources}
             elif action.decided_at and action.pk in voted and all(each.policy == intent for each in asked):
                 rules = {rule_at(each.version, each.entry, each.rule) for each in asked}
-                if len(rules) == len(action.resources) == 1 and not action.replaces_id:
+                if (
+                    len(rules) == len(action.resources) == 1
+                    and not action.replaces_id
+                    and action.operation in operations
+                ):
                     key = action.operation, action.resources[0], *rules.pop()
-                    found[key].add(action.envelope["arguments"])
+                    found[key].add(action, operations[action.operation])
     return {
         key: each for key, each in found.items() if each.count >= ENOUGH and key[1].casefold() not in rejected
     }
@@ -171,6 +212,16 @@ def _limits(schema: dict[str, Any], cases: Cases) -> Iterator[str]:
                 yield f"(!has(args.{name}) || {limit})"
             else:
                 yield limit if name in schema.get("required", ()) else f"has(args.{name}) && {limit}"
+
+
+def _fact_limit(path: str, values: list[Any]) -> str:
+    """For a shown value that was always a number, or always true or false. If it is missing, it asks."""
+    steps, kinds = path.split("."), set(map(type, values))
+    if not (kinds <= NUMBERS or kinds == {bool}) or not all(map(WORD.fullmatch, steps)):
+        return ""
+    places = [".".join(["facts", *steps[:end]]) for end in range(2, len(steps) + 1)]
+    there = [f"has({each}) && type({each}) == map" for each in places[:-1]]
+    return " && ".join([*there, f"has({places[-1]})", _limit(places[-1], values, numeric=False)])
 
 
 def _limit(argument: str, values: list[Any], numeric: bool) -> str:

@@ -14,6 +14,7 @@ from .context import RejectedResource, Tally, TrustedId
 from .holders import Holder
 from .mcp_requests import McpRequest
 from .reviews import AmendmentCheck, Decision, Grant
+from .trials import LookUpTrial
 
 __all__ = [
     "AMENDED",
@@ -28,6 +29,7 @@ __all__ = [
     "Decision",
     "Grant",
     "Holder",
+    "LookUpTrial",
     "McpRequest",
     "RejectedResource",
     "Tally",

@@ -14,21 +14,23 @@ from .turns import Owner, Turns
 
 log = logging.getLogger("actions.lanes")  # operators know it by this name
 
+Key = int | str
+
 
 class Lanes:
-    """The waiting and the running tasks of one name. The caller keeps other threads out."""
+    """The waiting and the running tasks of one kind. The caller keeps other threads out."""
 
     def __init__(
-        self, lane_of: Callable[..., tuple[int, Owner]], threads: int, threads_per_lane: int
+        self, lane_of: Callable[..., tuple[Key, Owner]], threads: int, threads_per_lane: int
     ) -> None:
         """`lane_of` takes a task's arguments. It gives the key of the work and its owner, with the lane."""
         self.lane_of = lane_of
         self.threads, self.threads_per_lane = threads, threads_per_lane
         self.threads_per_agent = max(1, threads * 3 // 4)  # the rest stay free for the others
-        self.waiting: dict[int, Request] = {}  # by key
+        self.waiting: dict[Key, Request] = {}  # by key
         self.running: dict[str, Owner] = {}  # by task id
         # Each lane has its own turns: work in a quick one must not cost an agent its turn in a slow one.
-        self._turns: defaultdict[str, Turns[int]] = defaultdict(Turns)
+        self._turns: defaultdict[str, Turns[Key]] = defaultdict(Turns)
 
     def add(self, request: Request) -> bool:
         """False if a task for the same work is already waiting."""

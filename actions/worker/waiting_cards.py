@@ -12,7 +12,7 @@ from django.utils import timezone
 from actions.connectors.base import installed_connectors
 from actions.connectors.protocol import Target
 from actions.connectors.redaction import redact
-from actions.models import Action, AmendmentCheck
+from actions.models import Action, AmendmentCheck, LookUpTrial
 from actions.review import obstacles
 from actions.signals import action_needs_worker
 from actions.states import State
@@ -77,6 +77,8 @@ def queue_periodic_looks(**_: object) -> None:
         dispatch.run_here(ADVANCE, card.pk, card.connection, card.agent, card.actor_id)
     if (old := AmendmentCheck.objects.filter(created_at__lt=timezone.now() - CHECKS_KEPT)).exists():
         old.delete()
+    if (tried := LookUpTrial.objects.filter(created_at__lt=timezone.now() - LookUpTrial.KEPT)).exists():
+        tried.delete()
 
 
 def queue_look_after_write(action: Action, **_: object) -> None:

@@ -53,7 +53,12 @@ class LanesAndSweeper(bootsteps.StartStopStep):
         beats = Lanes(heartbeat.lane_of, threads=1, threads_per_lane=1)
         dispatch.start(
             worker.pool,
-            {tasks.advance.name: attempts, delivery.deliver.name: notices, heartbeat.beat.name: beats},
+            {
+                tasks.advance.name: attempts,
+                tasks.try_look_up.name: attempts,
+                delivery.deliver.name: notices,
+                heartbeat.beat.name: beats,
+            },
         )
         if settings.REDIS_URL:
             worker.app.amqp.queues.select_add(tasks.queue_of(holding.THIS_WORKER))

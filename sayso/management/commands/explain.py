@@ -4,6 +4,7 @@ from typing import Any
 from django.core.management import CommandError
 
 from actions.analysis.explain import Question, explain
+from actions.analysis.given_facts import UnusableFacts
 from sayso.management.base import DatabaseCommand
 
 
@@ -15,7 +16,7 @@ class Command(DatabaseCommand):
         parser.add_argument("arguments", nargs="?", default="{}", help="a JSON object")
         parser.add_argument("--intent", required=True)
         parser.add_argument("--actor", required=True, help="the user whom the agent works for")
-        for name in ("resource", "agent", "params", "counts"):
+        for name in ("resource", "agent", "params", "counts", "facts"):
             parser.add_argument(f"--{name}", help=str(Question.base_fields[name].help_text))
         parser.add_argument("--label", action="append", default=[], help="a label that the session has")
 
@@ -24,7 +25,10 @@ class Command(DatabaseCommand):
         if not question.is_valid():
             faults = (f"{name}: {text}" for name, texts in question.errors.items() for text in texts)
             raise CommandError("\n".join(faults))
-        answer = explain(**question.cleaned_data)
+        try:
+            answer = explain(**question.cleaned_data)
+        except UnusableFacts as error:
+            raise CommandError(f"facts: {error}") from None
         lines = [f"{answer.ruling.verdict} ({answer.ruling.reason.code})"]
         lines += [f"resource: {resource}" for resource in answer.resources]
         lines += [f"needs: {review}" for review in answer.needs]
