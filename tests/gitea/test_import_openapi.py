@@ -1,5 +1,6 @@
-"""Follows docs/openapi.md against a real Gitea."""
+"""Follows docs/openapi.md and docs/facts.md against a real Gitea."""
 
+import json
 import re
 from io import StringIO
 
@@ -7,7 +8,9 @@ import httpx
 from django.contrib.auth.models import User
 from django.core.management import call_command
 
-from intents.models import Operation
+from actions import actor_tokens
+from intents.models import Connection, Operation
+from tests.approvals.scenes import id_of
 from tests.harness.gateway import outcome
 from tests.harness.processes import ROOT
 from tests.harness.waiting import eventually
@@ -66,3 +69,70 @@ def test_the_manual_leads_to_a_pull_request_that_the_actor_has_rebased_and_merge
     assert (pull["merged"], pull["merged_by"]["login"]) == (True, actor.name)
     read = session.run("gitea_repoGetRawFile", {**where, "filepath": "docs/new.txt"})
     assert read["result"]["body"] == "new\n"
+
+
+def test_a_merge_card_shows_the_pull_request_and_a_push_between_two_approvals_stops_it(
+    gitea, gateway, tmp_path
+):
+    adjustment = re.search(r"```yaml\n(adjustments:.*?)```", (ROOT / "docs/facts.md").read_text(), re.DOTALL)[
+        1
+    ]
+    merge, owner = "gitea_repoMergePullRequest", gitea.new_user()
+    config = {
+        "users": [{"name": name, "groups": ["mergers"]} for name in ("one", "two")],
+        "connections": [
+            {"name": "gitea", "type": "http", "url": f"{gitea.url}/api/v1", "credential": "per-actor"}
+        ],
+        "permissions": [{"name": "merging", "user": "ana", "operations": [merge], "resources": ["gitea/**"]}],
+        "policies": [
+            {
+                "name": "pricing",
+                "type": "intent",
+                "reviewers": "mergers",
+                "quorum": 2,
+                "verdicts": {merge: "ASK"},
+            }
+        ],
+    }
+    gateway.apply(f"{json.dumps(config)}\n---\n{adjustment.replace('http://localhost:3000', gitea.url)}")
+    (file := tmp_path / "gitea.json").write_bytes(httpx.get(f"{gitea.url}/swagger.v1.json").content)
+    call_command(
+        "import-openapi", "gitea", file, f"--only={merge}", "--only=repoGetPullRequest", stdout=StringIO()
+    )
+    actor_tokens.store(User.objects.get(username="ana"), Connection.objects.get(name="gitea"), owner.token)
+    repository = gitea.new_repository(owner)
+    shown = gitea.add_files(repository, {"new.txt": b"new\n"}, owner, new_branch="feature")
+    pulls = f"/repos/{repository}/pulls"
+    pull = gitea.api("POST", pulls, owner, json={"head": "feature", "base": "main", "title": "Add <new>"})
+    gitea.add_files(repository, {"other.txt": b"other\n"}, owner, new_branch="untouched")
+    gitea.api("POST", pulls, owner, json={"head": "untouched", "base": "main", "title": "Stays as shown"})
+    arguments = {"owner": owner.name, "repo": repository.partition("/")[2], "index": 1, "Do": "merge"}
+    session, one, two = gateway.session(), gateway.person("one"), gateway.person("two")
+
+    def looked_up(action):
+        html = two.http.get(f"/approvals/{id_of(action)}").text
+        return html[: html.index("<dt>Intent")]
+
+    missing = session.run(merge, arguments | {"index": 99})
+    assert (*outcome(missing), one.cards()) == ("denied", "fact_unavailable", [])
+    assert "not found" in missing["reason"]["message"]
+
+    action = session.reaches(session.submit(merge, arguments), "validated")
+    card = looked_up(action)
+    for label, value in (("Title", "Add &lt;new&gt;"), ("Author", owner.name), ("Commit", shown)):
+        assert re.search(rf"<dt>{label}</dt>\s*<dd><bdi[^>]*>{value}<", card)
+    assert f'href="{pull["html_url"]}"' in card
+    one.approve(action)
+    pushed = gitea.add_files(repository, {"unseen.txt": b"unseen\n"}, owner, branch="feature")
+    eventually(lambda: gitea.api("GET", f"{pulls}/1")["head"]["sha"] == pushed)
+    two.approve(action)
+    assert outcome(session.wait(action)) == ("denied", "stale_revision")
+    assert re.search(f"What differs: Commit.*Was.*{shown}.*Now.*{pushed}", looked_up(action), re.DOTALL)
+    assert not gitea.api("GET", f"{pulls}/1")["merged"]
+
+    action = session.reaches(session.submit(merge, arguments | {"index": 2}), "validated")
+    one.approve(action)
+    eventually(lambda: gitea.api("GET", f"{pulls}/2")["mergeable"])
+    two.approve(action)
+    assert (ended := session.wait(action))["state"] == "succeeded", str(ended["reason"])
+    assert gitea.api("GET", f"{pulls}/2")["merged"]
