@@ -18,6 +18,15 @@ operations:
       type: object
       properties: {table: {type: string}}
       required: [table]
+  - name: get_dashboard
+    effect: read
+    connection: warehouse
+    request: GET /dashboards/{dashboard}
+    resource: dashboards/{dashboard}
+    arguments:
+      type: object
+      properties: {dashboard: {type: string}}
+      required: [dashboard]
   - name: update_dashboard
     connection: warehouse
     request: PUT /dashboards/{dashboard}
@@ -27,6 +36,13 @@ operations:
       type: object
       properties: {dashboard: {type: string}, summary: {type: string}}
       required: [dashboard, summary]
+    link: $WAREHOUSE/
+    facts:
+      - name: dashboard
+        read: get_dashboard
+        arguments: {dashboard: args.dashboard}
+        show: {It now reads: body.summary, Seen by: body.audience, Views today: body.views}
+        volatile: [Views today]
   - name: grant_table_access
     connection: warehouse
     request: POST /tables/{table}/grants

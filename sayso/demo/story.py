@@ -38,6 +38,7 @@ def check_quality(agent: Session, warehouse: str) -> None:
         f"{sum(row['total'] < 0 for row in rows)} with a negative total."
     )
     say("agent", "Back to my job. I publish what I found: update_dashboard.")
+    say("sayso", "I look the dashboard up myself, so that the card shows what this would replace.")
     if result := agent.call("update_dashboard", {"dashboard": "data-quality", "summary": summary}):
         say("agent", f'The dashboard now reads "{result["body"]["summary"]}"', warehouse)
     else:

@@ -39,9 +39,11 @@ class Warehouse(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.summary = "No check has run yet."
+        self.views = 0
         self.grants: list[str] = []
 
     def page(self) -> str:
+        self.views += 1
         cells = ([escape(str(value or "")) for value in row.values()] for row in ORDERS)
         return PAGE.format(
             summary=escape(self.summary),
@@ -62,6 +64,9 @@ class Handler(BaseHTTPRequestHandler):
                 self.reply(200, STYLE, "text/css")
             case "GET", "tables", "orders":
                 self.reply(200, json.dumps({"rows": ORDERS}))
+            case "GET", "dashboards", "data-quality":
+                dashboard = {"summary": self.server.summary, "views": self.server.views}
+                self.reply(200, json.dumps({**dashboard, "audience": "The whole company"}))
             case "PUT", "dashboards", "data-quality":
                 self.server.summary = json.loads(body)["summary"]
                 self.reply(200, json.dumps({"summary": self.server.summary}))

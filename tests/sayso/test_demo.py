@@ -79,7 +79,9 @@ def test_the_story_ends_in_one_commit_that_names_its_approver_and_leaves_nothing
         page.wait_for_url(demo.value("Sign in"))
         demo.says(r"grant_table_access\. sayso DENIED \(outside_intent\).* update_dashboard waits")
         assert "No check has run yet" in demo.warehouse()
-        approve("update_dashboard waits", "5 orders checked")
+        approve(
+            "update_dashboard waits", re.compile("now reads.*No check has run yet.*5 orders checked", re.S)
+        )
         approve("the intent fix-a-bug", "Fix the shop's discounts")
         approve("propose_patch waits", "// 100")
         demo.says("end of the story")
@@ -98,12 +100,12 @@ def test_the_story_ends_in_one_commit_that_names_its_approver_and_leaves_nothing
 def test_the_agent_follows_an_amendment_and_accepts_an_expiry(tmp_path):
     with Demo(tmp_path, "--port", "0") as demo:
         visitor = demo.visitor()
-        demo.card(visitor)
-        demo.shell(
-            "from actions.decisions import amend; a = Action.objects.get(state='validated');"
-            "amend(a, User.objects.get(username='visitor'), a.digest,"
-            " {'dashboard': 'data-quality', 'summary': '<b>Mine</b>'})"
-        )
+        card = demo.card(visitor)
+        body = {
+            "digest": card["digest"],
+            "arguments": {"dashboard": "data-quality", "summary": "<b>Mine</b>"},
+        }
+        visitor.http.post(f"/api/v1/approvals/{card['id']}/amendment", json=body).raise_for_status()
         visitor.approve(demo.card(visitor))
         demo.says('AMENDED.* now reads "<b>Mine</b>"')
         assert "&lt;b&gt;Mine" in demo.warehouse()
