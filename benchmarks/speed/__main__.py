@@ -11,7 +11,19 @@ from pathlib import Path
 
 from .table import HEAD
 
-PARTS = ("verdicts", "engine", "live", "mcp", "openapi", "crowd", "rival", "history", "cluster", "release")
+PARTS = (
+    "verdicts",
+    "engine",
+    "live",
+    "facts",
+    "mcp",
+    "openapi",
+    "crowd",
+    "rival",
+    "history",
+    "cluster",
+    "release",
+)
 
 
 def main() -> None:
