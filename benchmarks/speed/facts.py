@@ -27,14 +27,19 @@ permissions: [{name: facts, group: staff, operations: [get_payee, chase], resour
 policies:
   - name: accounts
     type: intent
-    verdicts: {lookup: ALLOW, remind: ALLOW, get_payee: ALLOW, chase: [{when: "%s", verdict: ALLOW}]}
+    verdicts:
+      lookup: ALLOW
+      get_payee: ALLOW
+      remind: [{resources: [payees/acme], verdict: ALLOW}]
+      chase: [{when: "%s", verdict: ALLOW}]
+      "*": ASK
 """
 FACT = "[{name: payee, read: get_payee, arguments: {payee: args.payee, amount: '0'}, show: {Known: body.ok}}]"
 
 
 def measure(scale: float) -> Iterator[Row]:
     with Install() as without, Install() as sayso:
-        for install, keys in ((without, ("[]", "true")), (sayso, (FACT, "facts.payee.body.ok"))):
+        for install, keys in ((without, ("[]", "args.amount < 9")), (sayso, (FACT, "facts.payee.body.ok"))):
             (file := install.folder / "facts.yaml").write_text(CONFIG % keys)
             install.run("sayso", "apply", str(file))
             install.serve()

@@ -71,6 +71,7 @@ def test_the_form_edits_facts_as_yaml_and_names_what_loosens(orders, admin):
         orders.define(facts=None)
 
 
+@pytest.mark.any_stack
 def test_an_admin_tries_a_look_up_and_only_ever_with_their_own_token(orders, admin, staff):  # noqa: F811
     orders.define(fixed=AMOUNT, link="https://shop.example.com/{order}")
     start = reverse("admin:try-look-up", args=[refund().pk])
