@@ -32,7 +32,9 @@ policies:
       get_payee: ALLOW
       remind: [{resources: [payees/acme], verdict: ALLOW}]
       chase: [{when: "%s", verdict: ALLOW}]
-      "*": ASK
+      erase: DENY
+      pay: ASK
+      refund: ASK
 """
 FACT = "[{name: payee, read: get_payee, arguments: {payee: args.payee, amount: '0'}, show: {Known: body.ok}}]"
 
