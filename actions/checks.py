@@ -1,6 +1,7 @@
 """The checks that an action must pass: once when it is submitted, and again when it is about to run."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from django.utils import timezone
@@ -76,7 +77,7 @@ def resources_of(definition: Definition, arguments: dict[str, Any], claimed: str
     return found
 
 
-def rule_on(action: Action, stage: Stage) -> Ruling:
+def rule_on(action: Action, stage: Stage, may_quote_facts: bool = False) -> Ruling:
     """Asks the engine, under the permissions and policies that hold now. A missing token denies too."""
     session = action.session
     powers = authority.authority_for(session.actor, authority.intents_of(session))
@@ -86,7 +87,8 @@ def rule_on(action: Action, stage: Stage) -> Ruling:
     if versions != action.policies:
         action.policies, action.totals_seen = versions, {}
     needs = powers.needs(action.operation, action.tags)
-    ruling = decide(call_of(action, context_of(action, needs, stage)), powers)
+    call = call_of(action, context_of(action, needs, stage))
+    ruling = decide(replace(call, may_quote_facts=True) if may_quote_facts else call, powers)
     if ruling.verdict != Verdict.DENY and (
         lack := actor_tokens.refusal(action.definition.connection, session.actor_id)
     ):
@@ -133,6 +135,8 @@ def recheck(action: Action, found: facts.Found | None = None) -> Reason | None:
         return stale
     judged_by = action.policies
     ruling = rule_on(action, Stage.EXECUTION)
+    if found and ruling.reason.code == Code.CONDITION_ERROR:  # these facts are not kept, so its cause is
+        facts.keep_fault(action, rule_on(action, Stage.EXECUTION, may_quote_facts=True).reason.message)
     if ruling.verdict == Verdict.DENY:
         return ruling.reason
     if canonical(definition.entries) != action.definition_text:

@@ -38,7 +38,7 @@ class Found:
 def record(action: Action, found: Found) -> None:
     """For a locked, proposed action. Its digest now also covers what its card will show."""
     if found.fault:
-        _update_record(action, fault=found.detail)
+        keep_fault(action, found.detail)
         return
     shown = shown_of(action.definition.operation, found.values)
     action.facts_text, action.looked_at = canonical(found.values), found.at
@@ -63,7 +63,7 @@ def need_another_look(action: Action, lasting: timedelta) -> bool:
 def refusal(action: Action, found: Found) -> Reason | None:
     """For a locked action whose facts were looked up again. If there is none, rules now read these."""
     if found.fault:
-        _update_record(action, fault=found.detail)
+        keep_fault(action, found.detail)
         return found.fault
     now = shown_of(action.definition.operation, found.values)
     changed = [new for old, new in zip(shown_on(action), now, strict=True) if _held([old]) != _held([new])]
@@ -82,6 +82,11 @@ def refusal(action: Action, found: Found) -> Reason | None:
         return Reason(Code.APPROVAL_REQUIRED, message)
     action.facts, action.look_due, action.looked_again_at = found.values, False, found.at
     return None
+
+
+def keep_fault(action: Action, detail: str) -> None:
+    """For people, who may know more than the agent is told."""
+    _update_record(action, fault=detail)
 
 
 def shown_on(action: Action) -> list[Shown]:

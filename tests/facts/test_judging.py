@@ -157,6 +157,16 @@ def test_it_is_judged_again_on_the_new_facts(orders, views, code):
     assert not orders.writes
 
 
+@pytest.mark.any_stack
+def test_people_are_told_why_a_rule_failed_at_the_second_look(orders):
+    session = orders.define([{"when": "facts.order.body.views < 9", "verdict": "ASK"}])
+    card = card_for(session)
+    del orders.rows[2]["views"]
+    orders.gateway.person("ben").approve(card)
+    assert outcome(session.wait(card)) == ("denied", "condition_error")
+    assert "Key not found" in orders.gateway.person("ben").http.get(card["reviewUrl"]).text
+
+
 def test_the_digest_covers_what_is_shown_and_the_earlier_one_approves_nothing(orders):
     session = orders.define()
     proposed = session.submit("refund", {"order": 2})
