@@ -127,7 +127,8 @@ def test_a_token_form_that_is_sent_twice_issues_one_token_and_shows_it_for_a_min
     def send(form):
         chosen = {"agent": Agent.objects.get(name="pricer").pk, "actor": User.objects.get(username="ana").pk}
         page = root.post(root.url(AgentToken), form | chosen, follow=True).text
-        return re.findall("sayso_agent_[0-9a-f]{64}|has issued its token", page)
+        # The lines for an MCP client repeat the token.
+        return sorted(set(re.findall("sayso_agent_[0-9a-f]{64}|has issued its token", page)))
 
     form = root.open(AgentToken)
     [secret] = send(form)

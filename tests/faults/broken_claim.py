@@ -16,9 +16,10 @@ class BrokenClaim(AppConfig):
     def ready(self):
         from actions import claims
         from actions.connectors.mcp import over_stdio
-        from actions.worker import execution
+        from actions.worker import jobs
 
         begin = claims.begin
         claims.begin = lambda action, claim_id, seconds, *who: begin(action, claim_id, 0, *who)
-        execution._record_receipt = lambda *arguments: True
+        assert jobs._record_receipt  # or this would quietly break nothing
+        jobs._record_receipt = lambda *arguments: True
         over_stdio.GUARD, over_stdio._signal_group = "read line", lambda *arguments: None

@@ -158,8 +158,11 @@ class Run:
         self.urls = [web.url for web in self.webs]
 
     def kill_mcp_servers(self):
+        deadline = time.monotonic() + 15  # a fault just before may have left no stdio server running
+        while not (killed := self.stdio.kill(self.workers)) and time.monotonic() < deadline:
+            time.sleep(0.1)
         self.http.stop()
-        self.servers_killed += 1 + self.stdio.kill(self.workers)
+        self.servers_killed += 1 + killed
         self.http.start()
 
     def flush_redis(self):
