@@ -6,9 +6,14 @@ import regex
 
 from .globs import Globs
 
-# A home folder, a drive, a URL, a Windows separator or a control character. Where such a path leads depends
-# on the program that opens it.
-AMBIGUOUS = regex.compile(r"^(?:~|[A-Za-z]:|[A-Za-z][\w+.-]*+:/)|[\\\x00-\x1f\x7f]")
+# Where such a path leads depends on the program that opens it.
+AMBIGUOUS = regex.compile(
+    r"""^(?: ~ | [A-Za-z]: | [A-Za-z][\w+.-]*+:/ )  # a home folder, a drive or a URL
+    | [\\\x00-\x1f\x7f\ufeff]                       # a Windows separator, a control character or a BOM
+    | ^[\s"'`] | [\s"'`]\Z                          # padding, which many programs trim
+    """,
+    regex.VERBOSE,
+)
 EXCESS_COMBINING_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{31,}")  # quadratic to normalize
 
 
@@ -38,7 +43,8 @@ def inside(text: str, *folders: str) -> bool:
 def resembles(text: str, *patterns: str) -> bool:
     """Whether some program could take it for a path that matches a glob. For rules that restrict."""
     text = EXCESS_COMBINING_MARKS.sub("", text)
-    readings = {text, text.partition("\0")[0], text.replace("\\", "/"), text.strip().strip("\"'")}
+    trimmed = text.replace("\ufeff", "").strip().strip("\"'`").strip()
+    readings = {text, text.partition("\0")[0], text.replace("\\", "/"), trimmed}
     globs = path_globs(patterns)
     return any(globs.resemble("/".join(_segments(each))) for each in readings)
 

@@ -21,6 +21,7 @@ def test_a_path_is_normalized_as_posix_does_it(text):
         *(
             ("..a", "."),
             ("docs/a b~:é", "docs"),
+            ('docs/ana\'s "new" notes.md', "docs"),
             ("//srv/app/a", "/srv/app"),
             ("/../a", "/"),
             ("../a/b", "../a"),
@@ -38,6 +39,8 @@ def test_inside(text, folder):
         *(("/docs/a", "docs"), ("srv/a", "/srv"), ("/a", "."), ("a/../..", "."), ("../../a", "..")),
         *(("~/../docs/a", "docs"), ("~", "."), ("docs/..\\a", "docs"), ("C:/a", "."), ("file:///a", ".")),
         *(("a\0/../docs/a", "docs"), ("docs/a\n", "docs")),
+        *((" ../a", "."), (" /etc/a", "."), (" ~/a", "."), ("docs/.. ", "docs"), ("\u00a0../a", ".")),
+        *(('"../a"', "."), ("'/a'", "."), ("`../a`", "."), ('docs/.."', "docs"), ("\ufeff../a", ".")),
     ],
 )
 def test_not_inside(text, folder):
@@ -51,6 +54,11 @@ def test_not_inside(text, folder):
 )
 def test_every_spelling_resembles_the_glob(text):
     assert resembles(path(text), "other", "**/.env")
+
+
+@pytest.mark.parametrize("text", ["\ufeff.env", '" .env "', "`a/.env`", "'a/b/../.env'"])
+def test_a_padded_path_resembles_the_glob(text):
+    assert resembles(path(text), "**/.env")
 
 
 def test_other_names_do_not_resemble_it():
