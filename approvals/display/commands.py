@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from actions.models import Action
 from intents.engine.policy import Rule
-from intents.engine.shell_commands import only_reads
+from intents.engine.shell_commands import fields_of, only_reads
 from intents.engine.shell_syntax import parse, size_in_pieces
 
 SHELL_CALL = re.compile(r"""\bshell\s*\(\s*args\s*(?:\.\s*(\w+)|\[\s*["']([^"']+)["']\s*\])\s*\)""")
@@ -52,7 +52,7 @@ def _steps(text: str) -> list[ShownStep]:
     if (size_in_pieces(text) or 0) > MAX_PIECES:
         return []
     script = parse(text)
-    if not script.understood or len(script.steps) > MAX_STEPS:
+    if len(script.steps) > MAX_STEPS or not fields_of(script)["understood"]:
         return []
     return [
         ShownStep(LEADS[step.follows] if number else "First", text[step.start : step.end], only_reads(step))

@@ -3,11 +3,21 @@
 from collections import deque
 from collections.abc import Iterator
 from functools import cache
+from itertools import dropwhile, pairwise
 
 import regex
 
 from .paths import joined
-from .shell_programs import FIND, GIT_COMMANDS, GIT_STARTS_A_PROGRAM, PROGRAMS, Program
+from .shell_programs import (
+    FILTERS_BY_NAME,
+    FIND,
+    GIT_COMMANDS,
+    GIT_STARTS_A_PROGRAM,
+    OPENS_ITS_FILES,
+    PROGRAMS,
+    RUNS_ITS_ARGUMENTS,
+    Program,
+)
 
 
 class NotReadOnly(Exception):
@@ -37,6 +47,27 @@ def possible_files(words: list[str]) -> Iterator[str]:
             yield word
         if attached := regex.match(r"(?s)(?:[^\s=:@]*+(?:=@?|@|:(?!//))|-\w(?=\w*+[./~]))(.+)", word):
             yield attached[1]
+
+
+def files_opened(words: list[str]) -> list[str]:
+    """The files whose contents the command plainly reads, copies or replaces. It may well open others."""
+    name, *arguments = list(dropwhile(RUNS_ITS_ARGUMENTS.__contains__, words)) or [""]
+    name = name.rpartition("/")[2]
+    subcommands = (word for before, word in pairwise(["", *arguments]) if before != "-C" and word[:1] != "-")
+    if (f"git-{next(subcommands, '')}" if name == "git" else name) not in OPENS_ITS_FILES.split():
+        return []
+    try:
+        return files_read([name, *arguments])
+    except NotReadOnly:
+        kept = [
+            word
+            for before, word in pairwise(["", *arguments])
+            if before not in FILTERS_BY_NAME and word.partition("=")[0] not in FILTERS_BY_NAME
+        ]
+        if name in PROGRAMS and PROGRAMS[name].text:  # the first operand is a pattern or a script
+            operands = [word for word in kept if not word.startswith("-")]
+            kept = operands[1:] + [word for word in kept if word.startswith(("-f", "--file="))]
+        return list(possible_files([name, *kept]))
 
 
 @cache
@@ -93,6 +124,8 @@ def _read_options(word: str, rest: deque[str], known: dict[str, str]) -> Iterato
         if (option := f"-{letter}") not in known:
             raise NotReadOnly
         if known[option]:
+            if regex.match("(?s)=.", word[end:]):  # ripgrep drops this =, and other programs keep it
+                raise NotReadOnly
             yield option, word[end:] or ("" if known[option] == "[=]" else _next_value(rest))
             return
         yield option, ""

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from .paths import joined
-from .shell_arguments import NotReadOnly, files_read, possible_files
+from .shell_arguments import NotReadOnly, files_opened, files_read, possible_files
 from .shell_programs import CHANGES_THE_SHELL
-from .shell_syntax import Step, parse
+from .shell_syntax import Script, Step, parse
 
-FIELDS = ("understood", "commands", "paths", "read_only")
+FIELDS = ("understood", "commands", "paths", "opened", "read_only")
 # Each `cd` that may fail doubles the folders that a later path can be in.
 MAX_FOLDERS = 16
 MAX_PATH_CHARACTERS = 50_000  # of all paths together
@@ -17,13 +17,17 @@ NETWORK = ("/dev/tcp/", "/dev/udp/")  # bash opens a connection for these
 
 
 def shell(text: str) -> dict[str, Any]:
-    script = parse(text)
+    return fields_of(parse(text))
+
+
+def fields_of(script: Script) -> dict[str, Any]:
     commands = [step.words for step in script.steps if step.words]
     uses = [_files_and_whether_only_read(step) for step in script.steps]
     paths, complete = _paths(script.steps, [files for files, _ in uses])
+    opened, _ = _paths(script.steps, [_opened(step) for step in script.steps])
     understood = script.understood and complete and bool(commands) and all(map(_leaves_words_known, commands))
     read_only = understood and not script.in_background and all(only_read for _, only_read in uses)
-    return {"understood": understood, "commands": commands, "paths": paths, "read_only": read_only}
+    return dict(zip(FIELDS, (understood, commands, paths, opened, read_only), strict=True))
 
 
 def only_reads(step: Step) -> bool:
@@ -46,6 +50,11 @@ def _files_and_whether_only_read(step: Step) -> tuple[list[str], bool]:
     except NotReadOnly:
         files, only_read = list(possible_files(step.words)), False
     return [file for file in files if file != "-"] + [file for _, file in redirections], only_read
+
+
+def _opened(step: Step) -> list[str]:
+    files = files_opened(step.words) + [file for _, file in step.redirections]
+    return [file for file in files if file not in ("-", "/dev/null")]
 
 
 def _paths(steps: list[Step], files_of_steps: list[list[str]]) -> tuple[list[str], bool]:

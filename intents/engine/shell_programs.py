@@ -109,6 +109,12 @@ FIND = Program(
     """! ( ) -a -and -empty -false -ls -not -o -or -print -print0 -prune -quit -true -iname= -ipath= -iregex=
     -maxdepth= -mindepth= -mmin= -mtime= -name= -newer=FILE -path= -perm= -printf= -regex= -size= -type="""
 )
+# For `opened`, which rules deny on. A program that is missing here only leaves its command to a person.
+OPENS_ITS_FILES = """. awk base64 cat cmp cp curl cut dd diff egrep git-blame git-diff git-grep git-log
+    git-show grep gzip head hexdump less ln more mv nl od rg rsync scp sed sort source strings tac tail tar
+    tee uniq wc xxd zip"""
+FILTERS_BY_NAME = {"--exclude", "--exclude-dir", "--glob", "-g"}
+RUNS_ITS_ARGUMENTS = {"command", "env", "exec", "nohup", "sudo", "time"}
 # Keywords, and the builtins that run text or change what later words mean.
 CHANGES_THE_SHELL = """. [[ ]] alias bind builtin case command compgen coproc declare do done elif else enable
     esac eval exec export fc fi for function getopts hash history if in let local mapfile popd pushd read

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from approvals.display.commands import _steps
 from tests.approvals.scenes import card_of
 
 pytestmark = pytest.mark.any_stack
@@ -42,3 +43,8 @@ def test_a_card_lists_the_steps_of_the_argument_that_rules_read_as_a_command(gat
     expect(card_of(page, simple).locator(".command")).to_have_count(0)
     expect(card_of(page, hidden).locator(".command")).to_contain_text("Sayso cannot list them")
     expect(card_of(page, hidden).locator(".command li")).to_have_count(0)
+
+
+@pytest.mark.parametrize("line", ["hash -p ./x ls; ls", "printf -v PATH .; ls", "cd; ls"])
+def test_no_steps_are_listed_if_one_changes_what_the_next_means(line):
+    assert _steps(line) == []

@@ -199,6 +199,35 @@ def test_paths_are_the_files_that_it_names(text, paths):
     assert shell(text)["paths"] == paths
 
 
+@pytest.mark.parametrize("text", ["rg -f=a b", "rg -nf=../a b", "rg -g=a b", "grep -f=a b"])
+def test_programs_disagree_on_an_equals_sign_before_a_short_options_value(text):
+    assert not shell(text)["read_only"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("cat .env; rm a", "tail -f .env", "sudo /bin/cat .env", "cp .env a", "mv a .env", "dd if=.env"),
+        *("x <.env", "x >>.env", "echo $(base64 .env)", "source .env", "curl -d @.env", "sed -i s/a/b/ .env"),
+        *("git -C . show HEAD:.env", "grep -f .env a", "cd a && tar cf b ../.env"),
+    ],
+)
+def test_opened_has_a_file_that_is_plainly_read_copied_or_redirected(text):
+    assert ".env" in shell(text)["opened"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("git commit -m 'a/.env'", "git check-ignore .env", "git status .env", "ls .env", "test -f .env"),
+        *("rsync --exclude=.env a b", "tar cf a --exclude .env .", "sed -i s/a/.env/ b", "grep .env a"),
+        *("grep --line-buffered a b --exclude=.env", "gh pr create --title .env", "sudo", "git"),
+    ],
+)
+def test_opened_lacks_a_file_that_is_only_named(text):
+    assert ".env" not in str(shell(text)["opened"])
+
+
 @pytest.mark.parametrize(
     ("fits", "too_large"),
     [

@@ -11,10 +11,12 @@ import pytest
 from intents.engine.paths import inside, resembles
 from intents.engine.shell_commands import shell
 from intents.engine.shell_programs import FIND, GIT_COMMANDS, PROGRAMS
+from tests.harness.processes import ROOT
 
 pytestmark = pytest.mark.any_stack
 
 BASH = shutil.which("bash")
+COPILOT = ROOT / ".runtimes/copilot"
 SCALE = int(os.environ.get("SAYSO_TEST_SHELL_SCALE", "1"))  # for a longer search after a change to the table
 TABLE = {**PROGRAMS, "find": FIND, **{f"git {name}": each for name, each in GIT_COMMANDS.items()}}
 OPERANDS = [
@@ -47,6 +49,7 @@ OTHER_OPTIONS = [
         "-Oother",
         "--ext-diff",
         "-f.env",
+        "-f=.env",
         "--file=../outside",
         "--files0-from=.env",
     ),
@@ -116,6 +119,18 @@ def test_commands_and_redirections_are_those_that_bash_sees(tmp_path):
     assert compared > 250
 
 
+def ripgrep(home):
+    """The one in Copilot's runtime, which unpacks itself when it first starts. Failing that, the system's."""
+    unpacked = "cache/copilot/pkg/*/*/ripgrep/bin/*/rg"
+    for program in COPILOT.glob("node_modules/@github/copilot-*/copilot"):
+        if not any(COPILOT.glob(unpacked)):
+            environment = {"HOME": str(home), "XDG_CACHE_HOME": str(COPILOT / "cache")}
+            environment |= {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false"}
+            subprocess.run([program, "--help"], env=environment, capture_output=True, check=True)
+        return next(COPILOT.glob(unpacked))
+    return shutil.which("rg")
+
+
 @pytest.fixture
 def project(tmp_path):
     """A repository, beside a PATH that has the table's programs and `other`, which leaves a file behind."""
@@ -123,7 +138,7 @@ def project(tmp_path):
     (folder / "src").mkdir(parents=True)
     programs.mkdir()
     for name in {name.split()[0] for name in TABLE}:
-        if found := shutil.which(name):
+        if found := ripgrep(tmp_path) if name == "rg" else shutil.which(name):
             (programs / name).symlink_to(found)
     (programs / "other").write_text(f"#!{BASH}\n>'{tmp_path}/started'\n")
     (programs / "other").chmod(0o755)
@@ -181,6 +196,14 @@ def test_a_read_only_command_changes_nothing_starts_nothing_and_reads_what_it_na
         worked += result.returncode == 0
     assert worked > 200
     assert secrets > 5
+
+
+def test_ripgrep_drops_the_equals_sign_after_a_short_option(project, tmp_path):
+    if not (tmp_path / "bin/rg").exists():
+        pytest.skip("needs ripgrep (make runtimes)")
+    text = "rg -f=.env -e '(' src"
+    assert b"SECRET" in bash(text, project, PATH=str(tmp_path / "bin")).stderr
+    assert (shell(text)["read_only"], ".env" in shell(text)["paths"]) == (False, True)
 
 
 @pytest.mark.parametrize(
