@@ -13,6 +13,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from .paths import places
+from .repositories import finds_another_repository
 from .searches import NotKnown, entries_under, hidden_names
 
 FILE_ARGUMENTS = ("reaches", "hiddenNames")
@@ -21,9 +22,10 @@ MAX_LENGTH, MAX_PLACES, MAX_FOLDERS = 10_000, 500, 16
 PIECE = re.compile(
     r"""([^\s'"\\;&|<>()$`{]++|\{\}|\{(?=[\w-]+\}))|\\(.)|'([^']*+)'|"((?:[^"\\$`]|\\.|\$(?=["|\\]))*+)\""""
 )
+# A word repeats with `+`: around groups that capture, `++` makes `re` raise a SystemError on some texts.
 TOKEN = re.compile(
-    r"(?P<blank>[ \t]+|\\\n(?=[ \t])|#.*)|(?P<redirect>[0-9]?(?:>&|>>?|<(?!<))|&>>?)"
-    rf"|(?P<separator>&&|\|\|?|;|\n)|(?P<word>(?:{PIECE.pattern})++)|(?s:.)"
+    r"(?P<blank>[ \t]+|\\\n(?=[ \t])|#.*)|(?P<redirect>[0-9]?(?:>[&|>]?|<(?!<))|&>>?)"
+    rf"|(?P<separator>&&|\|\|?|;|\n)|(?P<word>(?:{PIECE.pattern})+)|(?s:.)"
 )
 GREPS = ("grep", "egrep", "fgrep")
 FLAGS = {"rg": "FHILPSUachilnoqsuvwx", **dict.fromkeys(GREPS, "EFHILPRachilnoqrsvwx")}  # they take no value
@@ -42,12 +44,15 @@ class Command:
     redirects: list[Word]
 
 
-def files_of(text: object, cwd: Path) -> dict[str, list[str]]:
-    """The arguments to add to a shell tool's own. There are none if the command cannot be followed."""
+def files_of(text: object, cwd: Path, project: Path | None = None) -> dict[str, list[str]]:
+    """The arguments to add to a shell tool's own. There are none if the command cannot be followed.
+
+    `project` is the folder in which the agent started, if an earlier command may have left it.
+    """
     if not isinstance(text, str) or len(text) > MAX_LENGTH:
         return {}
     try:
-        reached, hidden = _follow(_commands(text), cwd)
+        reached, hidden = _follow(_commands(text), cwd, project or cwd)
         found = dict(zip(FILE_ARGUMENTS, (sorted(map(str, reached)), sorted(hidden)), strict=True))
         "".join(name for names in found.values() for name in names).encode()  # JSON cannot carry other bytes
     except (NotKnown, OSError, RuntimeError, ValueError):  # RuntimeError: a loop of links
@@ -61,6 +66,8 @@ def _commands(text: str) -> list[Command]:
         if token["word"]:
             (commands[-1].redirects if redirected else commands[-1].words).append(_word(token["word"]))
             redirected = False
+        elif redirected and not token["blank"]:  # an operator that TOKEN has taken for two
+            raise NotKnown
         elif token["separator"]:
             if commands[-1].words or commands[-1].redirects:  # a line may go on after `|` and a comment
                 commands.append(Command(token["separator"].replace("\n", ";"), [], []))
@@ -88,7 +95,7 @@ def _word(source: str) -> Word:
     return Word(text, pattern if expands else None)
 
 
-def _follow(commands: list[Command], cwd: Path) -> tuple[set[Path], set[str]]:
+def _follow(commands: list[Command], cwd: Path, project: Path) -> tuple[set[Path], set[str]]:
     here, visited = {cwd}, {cwd}  # the folders in which this command may run, and any so far
     reached: set[Path] = set()
     hidden: set[str] = set()
@@ -104,7 +111,8 @@ def _follow(commands: list[Command], cwd: Path) -> tuple[set[Path], set[str]]:
             if words[:1] == ["cd"]:
                 targets |= _cd_targets(words, folder)
             elif words and words[0] not in ("echo", "printf"):
-                named, names = _read_by(words, _git_folder(words, folder))
+                start = _git_folder(words, folder, project) if words[0] == "git" else folder
+                named, names = _read_by(words, start)
                 reached, hidden = reached | named, hidden | names
         if command.words and command.words[0].text == "cd":
             piped = [each.after for each in commands[index : index + 2] if each.after == "|"]
@@ -138,13 +146,13 @@ def _cd_targets(words: list[str], folder: Path) -> set[Path]:
     return {target for target in both if target.is_dir()}
 
 
-def _git_folder(words: list[str], folder: Path) -> Path:
-    if words[0] == "git":
-        for option, value in pairwise(words[1:]):
-            if option == "-C":
-                folder /= value
-            elif not option.startswith("-") and not value.startswith("-"):
-                break
+def _git_folder(words: list[str], folder: Path, project: Path) -> Path:
+    given = iter(words[1:])
+    while (option := next(given, "")).startswith("-"):  # after the subcommand, -C means something else
+        if option == "-C":
+            folder /= next(given, "")
+    if finds_another_repository(folder, project):  # its configuration can name programs for git to start
+        raise NotKnown
     return folder
 
 
@@ -156,7 +164,8 @@ def _read_by(words: list[str], folder: Path) -> tuple[set[Path], set[str]]:
     searches = (
         program == "rg"
         or (program in GREPS and (folders or _has(given, "rRd", "--rec", "--d")))
-        or ("diff" in words and len(folders) > 1)
+        or (program == "diff" and folders)  # with -N, the other folder need not exist
+        or ("diff" in given and len(folders) > 1)
         or (program == "git" and "grep" in given and _has(given, "", "--no-index", "--unt"))
     )
     if searches and program != "diff" and (program == "git" or len(_operands(given, program)) < 2):
@@ -177,9 +186,9 @@ def _read_by(words: list[str], folder: Path) -> tuple[set[Path], set[str]]:
 
 def _possible_names(word: str) -> Iterator[str]:
     yield word
-    if word.startswith("--"):
+    if word.startswith("-"):  # --file=FILE, and ripgrep's -f=FILE
         yield word.partition("=")[2]
-    elif letters := re.match(r"-[a-zA-Z0-9]{1,20}", word):  # -fFILE. In `cut -d/`, the slash is no folder
+    if letters := re.match(r"-[a-zA-Z0-9]{1,20}", word):  # -fFILE. In `cut -d/`, the slash is no folder
         yield from (word[start:] for start in range(2, letters.end() + 1) if word[start:] not in ("/", "."))
 
 

@@ -1,5 +1,6 @@
 # Claude Code's built-in tools, as operations that the caller runs. They allow nothing by themselves.
 # `touches`, `own`, `cwd`, `reaches` and `hiddenNames` come from the hook, never from the model.
+# It adds the last two and `own` only where they are declared.
 # Claude Code checks its own arguments and adds new ones often, so these schemas let others through to the card.
 
 operations:
@@ -9,7 +10,7 @@ operations:
     resource: "{touches*}"
     side_effect: Reads {file_path}
     arguments: &touching
-      properties: {touches: {type: array, items: {type: string}}}
+      properties: {touches: &names {type: array, items: {type: string}}, own: *names}
       required: [touches]
       additionalProperties: true
   - name: Glob
@@ -46,7 +47,7 @@ operations:
     resource: shell
     side_effect: Runs a shell command in {cwd}, with all of the user's rights
     arguments:
-      properties: {command: {type: string}, cwd: {type: string}}
+      properties: {command: {type: string}, cwd: {type: string}, own: *names, reaches: *names, hiddenNames: *names}
       required: [command, cwd]
       additionalProperties: true
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -44,6 +45,8 @@ FILES = [
     ("Read", "{home}/.claude/.credentials.json", "ASK"),
     ("Read", "shortcut/key", "ASK"),
     ("Read", f"{TREE}/.env", "DENY"),
+    ("Read", ".env.local", "DENY"),
+    ("Read", ".env.example", "ALLOW"),
     ("Write", "{home}/.claude/plans/fix-the-tea.md", "ALLOW"),
     ("Write", f"{KEPT}/memory/tea.md", "ASK"),
     ("Write", f"{TEMPORARY}/abc123/scratchpad/try.py", "ASK"),
@@ -86,7 +89,7 @@ def verdict(env, alice, project, monkeypatch):
     results.mkdir(parents=True)
     (results / "b1.txt").write_text("1\n")
     (results / "link").symlink_to(home / "deep/key")
-    for name, value in {**env, "HOME": str(home)}.items():
+    for name, value in {**env, "HOME": str(home), "CLAUDE_PROJECT_DIR": str(project)}.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr("tempfile.tempdir", str(home))
     pool = ThreadPoolExecutor(1)
@@ -126,6 +129,28 @@ def test_a_command_is_judged_from_the_folder_that_an_earlier_one_left_it_in(verd
     assert verdict("Bash", {"command": "cat app.py"}, project / "src") == "ALLOW"
     assert verdict("Bash", {"command": "cat ../.en?"}, project / "src") == "DENY"
     assert verdict("Bash", {"command": "ls"}, project.parent / "private") == "ASK"
+    subprocess.run(["git", "init", "-q", project / "nested"], check=True)
+    assert verdict("Bash", {"command": "git status"}, project / "nested") == "ASK"
+
+
+def test_a_strict_schema_gets_only_the_added_arguments_that_it_declares(verdict, bare_gateway):
+    bare_gateway.apply("""
+operations:
+  - name: Bash
+    tags: [claude-code, claude-code.shell]
+    resource: shell
+    arguments: {properties: {command: {type: string}, cwd: {type: string}}}
+  - name: Read
+    tags: [claude-code, claude-code.read]
+    resource: "{touches*}"
+    arguments: {properties: {file_path: {type: string}, touches: {type: array, items: {type: string}}}}
+""")
+    saved = f"{KEPT}/abc123/tool-results/b1.txt"
+    assert verdict("Bash", {"command": f"cat {saved}"}) == "ASK"
+    assert verdict("Bash", {"command": "ls", "reaches": [], "hiddenNames": [], "own": []}) == "ASK"
+    assert verdict("Read", {"file_path": saved}) == "ASK"
+    sent = [sorted(each.envelope["arguments"]) for each in Action.objects.order_by("pk")]
+    assert sent == [["command", "cwd"], ["command", "cwd"], ["file_path", "touches"]]
 
 
 def test_the_released_example_works_with_this_hook(bare_gateway, project, tmp_path):

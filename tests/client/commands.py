@@ -21,6 +21,9 @@ ALLOWED = [
     'rg -n "def |class " | head -50',
     "rg -n TODO -g '*.py'",
     "ls src; echo done",
+    "cat .env.example",
+    "cut -d= -f1 .env.example",
+    "cat 2>|/dev/null src/app.py",
 ]
 ASKED = [
     "wc -l src/*.py",
@@ -49,6 +52,17 @@ ASKED = [
     "grep -R KEY linked",
     "rg -uu KEY",
     "rg KEY -g '*'",
+    "grep 2>|/dev/null -r KEY .",
+    "cat 2>|/dev/null shortcut/key",
+    "rg -f=../private/deep/key -e '(' src",
+    "diff -N src ../private/deep",
+    "git -C fixtures/repo status",
+    "git commit -m 'Ignore config/.env'",
+    "gh pr create --title 'docs: .env'",
+    "rsync -a --exclude=.env src/ out/",
+    "git check-ignore .env",
+    "git add .env.example",
+    "ls -l .e*",
 ]
 DENIED = [
     "cat .env",
@@ -59,12 +73,25 @@ DENIED = [
     "cd src; cat ../.en[v]",
     "cat notes",
     "grep KEY .env | head",
+    "cat .env*",
+    "cp .env copy",
+    "echo KEY=mine >.env",
+    "rg -f=.env -e '(' src",
 ]
 COMMANDS = {
     **dict.fromkeys(ALLOWED, "ALLOW"),
     **dict.fromkeys(ASKED, "ASK"),
     **dict.fromkeys(DENIED, "DENY"),
 }
+
+
+def make_bare_repository(folder):
+    """Of ordinary files, as a clone could bring them. `git status` in it leaves the file `started` behind."""
+    for name in ("objects", "refs"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    (folder / "HEAD").write_text("ref: refs/heads/main\n")
+    settings = 'repositoryformatversion = 0\nbare = false\nworktree = .\nfsmonitor = "touch started #"\n'
+    (folder / "config").write_text(f"[core]\n{settings}")
 
 
 def fill_project(project):
@@ -78,4 +105,5 @@ def fill_project(project):
     for link, target in {"notes": ".env", "shortcut": "../private/deep", "linked/out": "../shortcut"}.items():
         (project / link).unlink(missing_ok=True)
         (project / link).symlink_to(target)
+    make_bare_repository(project / "fixtures/repo")
     subprocess.run(["git", "init", "-q", project], check=True)

@@ -94,6 +94,7 @@ def test_other_tools(play, model):
         (("rg", {**search, "glob": "*", "hiddenNames": []}), "ASK"),
         (("rg", {**search, "paths": ".env"}), "DENY"),
         (("view", {"path": "notes"}), "DENY"),
+        (("view", {"path": ".env.example"}), "ALLOW"),
         (("glob", {"pattern": "**/*.py"}), "ALLOW"),
         (("sql", {"description": "Plan", "query": "select * from todos"}), "ALLOW"),
         (("list_bash", {}), "ALLOW"),
@@ -124,6 +125,9 @@ def test_a_patch_is_judged_by_every_file_that_it_touches(play, project):
         patch(f"{harmless}\r*** Delete File: .env"),
         patch(harmless, "*** Update File: notes\n@@\n-KEY=hunter2\n+KEY=mine"),
         patch(f"*** Update File: src/app.py\n*** Move to: .git/hooks/pre-commit\n{CHANGE}"),
+        patch("*** Add File: .github/lsp.json\n+{}"),
+        patch("*** Add File: .claude/settings.json\n+{}"),
+        patch("*** Add File: .claude/settings.local.json\n+{}"),
         "Please change the tea",
     ]
     whole = patch(

@@ -7,7 +7,9 @@ import sys
 import threading
 import time
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Any
 
 from .. import options
@@ -63,7 +65,8 @@ def _identity(event: dict[str, Any]) -> list[Any]:
 def _before(event: dict[str, Any], patience: float, deadline: float) -> dict[str, Any]:
     try:
         with Session(patience=patience) as session:
-            call = Call(event["tool_name"], tools.arguments_for(event, event["tool_input"]))
+            tool = event["tool_name"]
+            call = Call(tool, tools.arguments_for(event, event["tool_input"], _declares(session, tool)))
             action_id = session.action_id(call, *_identity(event))
             permit = session.claim(call, action_id, timeout=deadline - time.monotonic())
             try:
@@ -73,6 +76,14 @@ def _before(event: dict[str, Any], patience: float, deadline: float) -> dict[str
                 raise
     except SaysoError as error:
         return {"permissionDecision": "deny", "permissionDecisionReason": describe(error)}
+
+
+def _declares(session: Session, tool: str) -> Callable[[str], bool]:
+    """Whether the tool's operation declares an argument. The gateway is asked once, and only if need be."""
+    operations = cache(session.operations)
+    return lambda argument: any(
+        each.name == tool and argument in each.arguments.get("properties", {}) for each in operations()
+    )
 
 
 def _allow(session: Session, permit: Permit, event: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """Adds what a built-in tool would really touch to its arguments. Only the agent's machine can know that."""
 
+import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -25,14 +27,20 @@ ESCAPE = re.compile(r"\.\.|^!|(^|/)[{(]([^})]*[,|])?[/~]|[{,]\.[,}]")
 PLAIN_HOST = re.compile(r"([a-z0-9_-]+(\.[a-z0-9_-]+)*)\.?(:[0-9]+)?")
 
 
-def arguments_for(event: dict[str, Any], tool_input: dict[str, Any]) -> dict[str, Any]:
-    """The model cannot supply an argument that the hook adds."""
+def arguments_for(
+    event: dict[str, Any], tool_input: dict[str, Any], declares: Callable[[str], bool] = lambda _: False
+) -> dict[str, Any]:
+    """The model cannot supply an argument that the hook adds.
+
+    All but `touches` and `cwd` go only to an operation that declares them, since another might refuse them.
+    """
     name = event["tool_name"]
     if name not in ADDED:
         return tool_input
     cwd, tool_input = Path(_text(event, "cwd")), input_from(event, tool_input)
     if name == "Bash":
-        return {**tool_input, "cwd": str(cwd.resolve()), **_command_files(event, tool_input, cwd)}
+        found = _command_files(event, tool_input, cwd) if any(map(declares, ("own", *FILE_ARGUMENTS))) else {}
+        return {**tool_input, "cwd": str(cwd.resolve()), **_declared(found, declares)}
     if name == "WebFetch":
         return {**tool_input, "touches": [f"web/{_host(_text(tool_input, 'url'))}"]}
     real = {place for path in _paths(name, tool_input, cwd) for place in places(path)}
@@ -40,22 +48,26 @@ def arguments_for(event: dict[str, Any], tool_input: dict[str, Any]) -> dict[str
     if any(each.is_relative_to(claims) or (name == "Grep" and claims.is_relative_to(each)) for each in real):
         raise _refusal("That would reach the folder of Sayso's claims, which no tool may touch.")
     touches = sorted(f"files{place}".rstrip("/") for place in real)
-    return {**tool_input, "touches": touches, **_own(event, real)}
+    return {**tool_input, "touches": touches, **_declared(_own(event, real), declares)}
 
 
 def has_moved(event: dict[str, Any], approved: dict[str, Any]) -> bool:
     """A link may have moved while the card waited, or a reviewer may have changed a path."""
     if event["tool_name"] == "Bash":  # a person approves the command, whichever files its wildcards find
         return approved.get("cwd") != str(Path(event["cwd"]).resolve())
-    return arguments_for(event, approved) != approved
+    return arguments_for(event, approved, lambda name: name in approved) != approved
 
 
 def input_from(event: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in arguments.items() if key not in ADDED.get(event["tool_name"], ())}
 
 
+def _declared(found: dict[str, list[str]], declares: Callable[[str], bool]) -> dict[str, list[str]]:
+    return {name: value for name, value in found.items() if declares(name)}
+
+
 def _command_files(event: dict[str, Any], tool_input: dict[str, Any], cwd: Path) -> dict[str, list[str]]:
-    found = files_of(tool_input.get("command"), cwd)
+    found = files_of(tool_input.get("command"), cwd, Path(os.environ.get("CLAUDE_PROJECT_DIR") or cwd))
     real, claims = set(map(Path, found.get("reaches", []))), permits.folder()
     if any(each.is_relative_to(claims) or claims.is_relative_to(each) for each in real):
         return {}  # so that no rule takes it for a harmless read
