@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from actions import checks, claims, facts
 from actions.connectors.protocol import Failed, Job, Outcome, Refused, Succeeded, Uncertain, Unreached
-from actions.connectors.redaction import forget_own
+from actions.connectors.redaction import forget_own, redact
 from actions.context import provenance
 from actions.models import Action, actions_numbered
 from actions.states import State
@@ -143,7 +143,9 @@ def _record_unsuccessful_attempt(
 
     if executing and (wait := _time_to_wait(action, outcome)):
         action.attempts -= 1  # the target did not take this one
-        action.reason = Reason(action.reason.code, f"Waiting {wait:.0f} s to try again, as the target asks.")
+        # A target's own refusal is worded for the case that there is no time to wait.
+        cause = "The target asks for that." if reason.code == Code.TARGET_REFUSED else redact(reason.message)
+        action.reason = Reason(action.reason.code, f"Waiting {wait:.0f} s to try again. {cause}")
         _retry_later(action, wait)
     elif executing and can_retry:
         _retry_later(action, action.attempts / 2)

@@ -9,6 +9,7 @@ import pytest
 
 from actions.connectors.git.store import Store
 from actions.connectors.protocol import Succeeded
+from actions.connectors.targets import PersonalToken
 from intents.engine.definitions import ConnectionDefinition
 from tests.actions.git.remote import create
 from tests.harness.tls_proxy import TlsProxy
@@ -71,6 +72,8 @@ def test_https_works_once_the_certificate_is_trusted(hosted, gitea, tmp_path, mo
         hosted.aim(url=f"https://127.0.0.1:{proxy.port}/{hosted.name}.git", credential=hosted.owner.token)
         assert "set GIT_SSL_CAINFO" in hosted.read("a.txt").message
         monkeypatch.setenv("GIT_SSL_CAINFO", str(proxy.certificate))
+        per_actor = ConnectionDefinition("app", "git", hosted.remote.target.url, credential="per-actor")
+        assert "takes a connection" in hosted.remote.connector.health(per_actor).text
         hosted.works_in_full()
 
 
@@ -127,6 +130,18 @@ def test_what_one_token_has_fetched_is_closed_to_another(hosted, gitea):
     assert isinstance(hosted.read("a.txt"), Succeeded)
     assert hosted.run().reason.code == "target_refused"
     assert hosted.head() == head
+
+
+@pytest.mark.parametrize("private", [True, False])
+def test_a_token_pushes_only_if_its_scopes_allow_that(hosted, gitea, private):
+    hosted.api("PATCH", "", private=private)
+    head, read_only = hosted.head(), gitea.new_token(hosted.owner.name, ["read:repository"])
+    for credential, owner in ((read_only, 0), (PersonalToken(read_only).authorization, 1)):
+        hosted.aim(credential=credential, owner=owner)
+        assert "403" in hosted.run().message
+    assert hosted.head() == head
+    hosted.aim(credential=hosted.owner.token, owner=0, new_branches="sayso/")
+    assert hosted.run().result["branch"] == "sayso/key"
 
 
 def test_a_file_in_lfs_is_neither_read_nor_written(hosted, gitea):

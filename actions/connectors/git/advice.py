@@ -6,6 +6,8 @@ from actions.connectors.protocol import Target
 
 # Git is not allowed to prompt, so this is how it reports a 401.
 UNAUTHORIZED = re.compile("could not read Username|Authentication failed|returned error: 401")
+# Anchored, since a host's hook can print anything, but only after "remote:".
+PUSH_UNAUTHORIZED = re.compile(f"^fatal: (unable to access .*)?({UNAUTHORIZED.pattern})", re.MULTILINE)
 PROTECTED = re.compile("protected branch|repository rule violations", re.IGNORECASE)
 CURES = {
     UNAUTHORIZED: "The host wants a login, or did not take this one. Check that the credential is set and "
@@ -40,3 +42,10 @@ def for_refused_push(said: str, target: Target) -> str:
     else:
         cure = f"{target.branch} is protected. An admin must give the connection `new_branches: sayso/`"
     return f"{cure}, or allow this push at the host. The push was refused: {said}"
+
+
+def for_branch_in_the_way(branch: str, target: Target) -> str:
+    return (
+        f"The repository has a branch named {branch}, so git cannot make one under {branch}/. An admin must "
+        f"rename or delete that branch, or change new_branches from {target.new_branches} to another prefix."
+    )

@@ -1,6 +1,8 @@
 """One branch of a git remote, which agents read with `read_file` and change with `propose_patch`."""
 
+import os
 import re
+import ssl
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +11,7 @@ from typing import Any
 from django.conf import settings
 
 from actions import disks
-from actions.connectors import targets
+from actions.connectors import network, targets
 from actions.connectors.base import Connector
 from actions.connectors.previews import AgentText, Diff, Request, Sentence, Verbatim, Wording
 from actions.connectors.protocol import Health, Job, Outcome, Refused, Succeeded, Target, Unreached
@@ -22,7 +24,7 @@ from . import advice, operations, patch
 from .builtins import PROPOSE_PATCH, READ_FILE
 from .mirror import opened
 from .repository import GitError
-from .store import Store
+from .store import StillFetching, Store
 
 BAD_BRANCH = re.compile(r"[\x00-\x1f\x7f\s~^:?*\[\\]|\.\.|@\{|^[-/]|//|[/.]$|(^|/)\.|\.lock(/|$)")
 
@@ -122,6 +124,8 @@ class GitConnector(Connector):
         try:
             with opened(self.mirrors, job.target) as mirror:
                 operations.changes_of(mirror, mirror.fetch(), job)
+        except StillFetching as error:  # after `run`, it is the worker that tries again
+            return operations.failure_of(StillFetching(f"Try again in a minute. {error}"), job)
         except operations.FAILURES as error:
             return operations.failure_of(error, job)
         return None
@@ -159,18 +163,33 @@ class GitConnector(Connector):
     def health(self, connection: ConnectionDefinition) -> Health:
         if fault := disks.folder_fault(self.mirrors.parent):
             return Health("FAIL", f"Its mirror cannot be kept in {self.mirrors.parent}: {fault}.")
-        if targets.unset_credentials(connection):
-            return Health("note", f"not tried, as this shell does not have {connection.credential}")
+        if connection.per_actor:  # a token of the shell's own is for one host, and doctor visits them all
+            reached = _health_of_host(connection.url)
+            store = Store(self.mirrors, targets.unfilled(connection))
+            return _health_of(store, reached.text) if reached.level == "ok" else reached
+        if unset := targets.unset_credentials(connection):
+            return Health("note", f"not tried, as this shell does not have {' and '.join(unset)}")
         target = targets.target_of(connection)
         try:
             # Elsewhere, so that whoever runs the command leaves no file of theirs in the worker's folder.
             with TemporaryDirectory() as folder, opened(Path(folder), target) as mirror:
-                head = mirror.remote_head(target.branch)
+                head, in_the_way = mirror.remote_head(target.branch), mirror.branch_in_the_way()
         except GitError as error:
             return Health("FAIL", advice.with_cure(str(error)))
         if not head:
             return Health("FAIL", f"The repository has no branch {connection.branch}.")
+        if in_the_way:
+            return Health("FAIL", advice.for_branch_in_the_way(in_the_way, target))
         return _health_of(Store(self.mirrors, target), f"{connection.branch} is at {head[:12]}")
+
+
+def _health_of_host(url: str) -> Health:
+    try:
+        return network.health_of(re.sub("://[^/]*@", "://", url))  # it would show a login
+    except ssl.SSLCertVerificationError:
+        if not os.environ.get("GIT_SSL_CAINFO"):
+            raise
+        return Health("ok", "the host takes a connection (its certificate is left to git and GIT_SSL_CAINFO)")
 
 
 def _health_of(store: Store, found: str) -> Health:

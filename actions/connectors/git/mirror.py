@@ -12,8 +12,8 @@ from pathlib import Path
 
 from actions.connectors.protocol import Target
 
-from .advice import UNAUTHORIZED
-from .repository import GitError, Repository, as_login
+from .advice import PUSH_UNAUTHORIZED, UNAUTHORIZED
+from .repository import GitError, Repository, forms_of
 from .store import Store
 
 NOT_FETCHED = -1  # the size of a large file that the mirror has left out
@@ -35,13 +35,15 @@ class TreeEntry:
 @contextmanager
 def opened(mirrors: Path, target: Target) -> Iterator["Mirror"]:
     store = Store(mirrors, target)
-    with store.repository(target, time.monotonic() + target.timeout) as repository:
-        yield Mirror(store, repository)
+    first, *others = forms_of(target)
+    with store.repository(replace(target, credential=first), time.monotonic() + target.timeout) as repository:
+        yield Mirror(store, repository, others)
 
 
 class Mirror:
-    def __init__(self, store: Store, repository: Repository) -> None:
+    def __init__(self, store: Store, repository: Repository, untried_forms: list[str]) -> None:
         self.store, self.repository, self.branch = store, repository, repository.target.branch
+        self.untried_forms = untried_forms  # of the credential
 
     def fetch(self) -> str:
         """The head of the branch, with its files at hand.
@@ -63,13 +65,16 @@ class Mirror:
                 errors="replace"
             )
         except GitError as error:
-            login = as_login(target.credential)
-            if login == target.credential or not UNAUTHORIZED.search(str(error)):
-                raise
-            # Many hosts take a token only as a Basic password. The rest of this call sends it so.
-            self.repository.target = replace(target, credential=login)
-            return self.remote_head(branch)
+            if UNAUTHORIZED.search(str(error)) and self._switch_to_next_form():
+                return self.remote_head(branch)
+            raise
         return next((line[:40] for line in lines.split("\n") if line[40:] == f"\t{ref}"), "")
+
+    def branch_in_the_way(self) -> str:
+        """One that is named like a folder of `new_branches`, or "". Git cannot have both."""
+        prefix = self.repository.target.new_branches
+        folders = (prefix[:end] for end, character in enumerate(prefix) if character == "/")
+        return next(filter(self.remote_head, folders), "")
 
     def commits_since(self, base: str, branch: str, wanted: set[str]) -> set[str] | None:
         """The commits that the branch has gained since `base`, or None if it has not grown out of `base`.
@@ -183,5 +188,20 @@ class Mirror:
             f"{commit}:{ref}",
         ]
         status, out, errors = self.repository.run(*command)
-        verdict = re.search(rb"^!\t.*?\t(.*)", out, re.MULTILINE)
-        return (self.repository.scrub(verdict[1]) if verdict else "", errors) if status else None
+        if not status:
+            return None
+        # Git goes on after a failed negotiation, so those errors do not show that nothing was pushed.
+        errors = errors.rpartition("proceeding anyway with push")[2].strip()
+        if verdict := re.search(rb"^!\t.*?\t(.*)", out, re.MULTILINE):
+            return self.repository.scrub(verdict[1]), errors
+        # A public repository first looks at the credential here.
+        if PUSH_UNAUTHORIZED.search(errors) and self._switch_to_next_form():
+            return self.push(commit, branch, expected)
+        return "", errors
+
+    def _switch_to_next_form(self) -> bool:
+        """The rest of this call sends the credential in another form, if there is one."""
+        if not self.untried_forms:
+            return False
+        self.repository.target = replace(self.repository.target, credential=self.untried_forms.pop(0))
+        return True

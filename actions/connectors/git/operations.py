@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 from typing import Any
 
 from actions.connectors.protocol import Job, Outcome, Refused, Succeeded, Uncertain, Unreached
@@ -135,12 +136,14 @@ def propose_patch(mirror: Mirror, job: Job) -> Outcome:
         failure = "", str(error)
     if failure is None:
         return _landed(commit, job)
-    try:
+    verdict, errors = failure
+    with suppress(GitError, OSError):
         # The answer may have been lost, or an earlier attempt may just have landed this very commit.
-        outcome = outcome_of_push(mirror, job, commit)
-    except (GitError, OSError):
-        outcome = None
-    return outcome or _failed_push(*failure, job)
+        if outcome := outcome_of_push(mirror, job, commit):
+            return outcome
+        if verdict.startswith("[remote rejected]") and (branch := mirror.branch_in_the_way()):
+            return _refused(Code.TARGET_REFUSED, advice.for_branch_in_the_way(branch, job.target), job)
+    return _failed_push(verdict, errors, job)
 
 
 def _failed_push(verdict: str, errors: str, job: Job) -> Outcome:
@@ -155,7 +158,10 @@ def _failed_push(verdict: str, errors: str, job: Job) -> Outcome:
             return Unreached(f"The branch could not be updated just now: {errors}")
         return _refused(Code.TARGET_REFUSED, advice.for_refused_push(f"{verdict}\n{errors}", job.target), job)
     if NEVER_SENT.search(errors):
-        return Unreached(f"Git could not push to {job.target.name}: {advice.with_cure(errors)}")
+        text = f"Git could not push to {job.target.name}: {advice.with_cure(errors)}"
+        if advice.PUSH_UNAUTHORIZED.search(errors):  # not conclusive: it says nothing of an earlier attempt
+            return Refused(Reason(Code.UNREACHABLE, text), unauthorized=True)
+        return Unreached(text)
     return Uncertain(
         f"The push got no clear answer, and its commit has not been seen on the branch: {errors}"
     )

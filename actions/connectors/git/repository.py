@@ -46,11 +46,17 @@ class GitError(Exception):
     """Git failed or ran out of time. The message is free of secrets."""
 
 
-def as_login(credential: str) -> str:
-    """USER:TOKEN for a token that is bare, or has `Bearer` or `token` before it. Otherwise the credential."""
-    if not (match := re.fullmatch(r"(?i:(?:bearer|token) +)?(\S+)", credential)):
-        return credential
-    return match[1] if ":" in match[1] else f"x-access-token:{match[1]}"  # the user that GitHub asks for
+def forms_of(target: Target) -> list[str]:
+    """The credential as it is sent first, and then as it is sent if the host answers 401.
+
+    Many hosts take a token only as a Basic password, and Gitea heeds a token's scopes only there.
+    """
+    if not (match := re.fullmatch(r"(?i:(bearer|token) +)?(\S+)", target.credential)):
+        return [target.credential]
+    scheme, token = match.groups()
+    login = token if ":" in token else f"x-access-token:{token}"  # the user that GitHub asks for
+    forms = [target.credential, login] if scheme and not target.owner else [login, target.credential]
+    return list(dict.fromkeys(forms))
 
 
 def _authorization(credential: str) -> str:

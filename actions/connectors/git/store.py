@@ -185,7 +185,7 @@ class Store:
             file.unlink(missing_ok=True)
 
     def _still_fetching(self, target: Target) -> StillFetching:
-        text = f"Sayso is still fetching {target.name}, and goes on with that. Try again in a minute."
+        text = f"Sayso is still fetching {target.name}, and goes on with that."
         failure = self.note("failure")
         return StillFetching(f"{text} The fetch before this one failed: {failure}" if failure else text)
 

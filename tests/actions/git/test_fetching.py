@@ -162,11 +162,26 @@ def test_a_fetch_that_outlasts_the_call_goes_on_and_is_kept(slow, tmp_path):
     outcome = slow.read("app", target=hasty)
     assert outcome.retry_after
     assert "still fetching app" in outcome.reason.message
+    assert slow.connector.check(slow.job(target=hasty)).reason.message.startswith("Try again in a minute.")
     assert (health(slow).level, "under way" in health(slow).text) == ("note", True)
     (tmp_path / "go").touch()
     assert slow.read("app/a.txt").result["content"] == "a\n"
     assert len((tmp_path / "stalled").read_text().split()) == 1
     assert health(slow).level == "ok"
+
+
+def test_an_action_that_waits_for_a_fetch_says_so(gateway, remote):
+    gateway.apply(f"connections: [{{name: repo, type: git, url: {remote.path}, timeout: 1s}}]")
+    home = Store(settings.DATA_DIR / "mirrors", replace(remote.target, name="repo")).home
+    home.mkdir(parents=True, exist_ok=True)
+    with (home / "fetching").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # as another worker's fetch does
+        agent = gateway.session("patcher")
+        action = agent.submit("read_file", {}, resource="repo")
+        eventually(lambda: "Waiting" in agent.get(action)["reason"]["message"])
+        message = agent.get(action)["reason"]["message"]
+    assert message.endswith("to try again. Sayso is still fetching repo, and goes on with that.")
+    assert agent.wait(action)["state"] == "succeeded"
 
 
 def test_a_fetch_that_outlasts_its_own_time_leaves_only_its_cause(slow, tmp_path, settings):

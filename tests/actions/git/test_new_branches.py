@@ -40,6 +40,18 @@ def test_a_branch_of_that_name_is_not_even_moved_forward(remote):
     assert remote.revision("sayso/key") == remote.revision()
 
 
+@pytest.mark.parametrize(("prefix", "branch"), [("sayso/", "sayso"), ("bots/sayso/fix-", "bots")])
+def test_a_branch_that_is_named_like_the_prefix_is_named_with_the_cure(remote, prefix, branch):
+    remote.git("branch", branch, "main")
+    outcome = remote.run(target=replace(remote.target, new_branches=prefix))
+    health = remote.connector.health(
+        ConnectionDefinition("app", "git", remote.target.url, "main", new_branches=prefix)
+    )
+    assert (outcome.conclusive, health.level, health.text) == (True, "FAIL", outcome.reason.message)
+    assert f"a branch named {branch}," in health.text
+    assert "change new_branches" in health.text
+
+
 def test_a_base_that_has_moved_is_stale(remote):
     job = remote.job()
     remote.advance()

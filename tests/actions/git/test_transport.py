@@ -10,8 +10,9 @@ from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, Thread
 
 import pytest
 
-from actions.connectors.protocol import Succeeded, Unreached
+from actions.connectors.protocol import Succeeded, Uncertain, Unreached
 from actions.connectors.redaction import redact
+from intents.engine.definitions import ConnectionDefinition
 
 CREDENTIAL = "Bearer s3cret-token"
 
@@ -23,7 +24,9 @@ class SmartHttp(BaseHTTPRequestHandler):
         if path.startswith("/moved"):
             return self.answer(302, [("Location", self.path.removeprefix("/moved"))])
         self.server.keys.append(self.headers["X-Api-Key"])
-        if self.headers["Authorization"] != self.server.wanted:
+        self.server.logins.append(self.headers["Authorization"])
+        open_to_all = self.server.public and "receive-pack" not in self.path
+        if self.headers["Authorization"] != self.server.wanted and not open_to_all:
             return self.answer(401, [("WWW-Authenticate", 'Basic realm="git"')])
         if self.server.read_only and "receive-pack" in self.path:
             return self.answer(403, [("Content-Type", "text/plain")], f"{CREDENTIAL} only reads".encode())
@@ -57,7 +60,7 @@ def git_server(remote, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), SmartHttp) as server:
         server.root, server.paths, server.read_only = str(remote.path.parent), [], False
-        server.wanted, server.keys = CREDENTIAL, []
+        server.wanted, server.keys, server.logins, server.public = CREDENTIAL, [], [], False
         url = f"http://127.0.0.1:{server.server_port}/remote.git"
         remote.target = replace(remote.target, url=url, credential=CREDENTIAL)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -80,10 +83,50 @@ def basic(login):
 
 
 @pytest.mark.parametrize("credential", ["s3cret-token", CREDENTIAL, "token s3cret-token"])
-def test_a_token_goes_as_a_password_to_a_host_that_wants_basic(remote, git_server, credential):
-    git_server.wanted = basic("x-access-token:s3cret-token")
+@pytest.mark.parametrize("public", [False, True])
+def test_a_token_goes_as_a_password_to_a_host_that_wants_basic(remote, git_server, credential, public):
+    git_server.wanted, git_server.public = basic("x-access-token:s3cret-token"), public
     outcome = remote.run(target=replace(remote.target, credential=credential))
     assert outcome == Succeeded({"revision": remote.revision()})
+    assert git_server.logins[0] == (credential if " " in credential else git_server.wanted)
+
+
+@pytest.mark.parametrize(("credential", "owner"), [("s3cret-token", 0), (CREDENTIAL, 1)])
+def test_a_host_that_refuses_basic_gets_the_credential_as_it_is(remote, git_server, credential, owner):
+    git_server.wanted = credential
+    outcome = remote.read("app", target=replace(remote.target, credential=credential, owner=owner))
+    assert isinstance(outcome, Succeeded)
+    assert git_server.logins[:2] == [basic("x-access-token:s3cret-token"), credential]
+
+
+def test_a_401_for_the_push_alone_asks_for_a_new_token_and_proves_nothing_else(remote, git_server):
+    git_server.wanted, git_server.public = "Bearer renewed-token", True
+    job = remote.job()
+    outcome = remote.connector.run(job)
+    assert (outcome.unauthorized, outcome.conclusive, remote.count()) == (True, False, 1)
+    remote.connector.run(replace(job, target=replace(job.target, credential=git_server.wanted)))
+    assert remote.count() == 2
+
+
+def test_a_401_before_a_push_that_went_on_does_not_count_as_nothing_sent(remote, tmp_path, monkeypatch):
+    said = "fatal: Authentication failed\\nwarning: push negotiation failed; proceeding anyway with push"
+    wrap_git(tmp_path, monkeypatch, f'[ "$3" != push ] || {{ printf "{said}" >&2; exit 1; }}')
+    assert isinstance(remote.run(target=replace(remote.target, new_branches="sayso/")), Uncertain)
+
+
+def test_doctor_sends_no_token_of_its_own_to_a_host(remote, git_server, monkeypatch):
+    monkeypatch.setenv("SAYSO_CREDENTIAL_OWN_TOKEN", "my-own-token")
+    url = remote.target.url.replace("://", "://ann:hunter2@")
+    for place in ({"credential": "per-actor"}, {"headers": {"X-Api-Key": "per-actor"}}):
+        health = remote.connector.health(ConnectionDefinition("app", "git", url, **place))
+        assert "hunter2" not in health.text
+        assert ("takes a connection" in health.text, git_server.paths) == (True, [])
+
+
+def test_doctor_names_the_credentials_that_its_shell_lacks(remote, git_server):
+    sources = {"credential": "SAYSO_CREDENTIAL_A", "headers": {"X-Api-Key": "SAYSO_CREDENTIAL_B"}}
+    health = remote.connector.health(ConnectionDefinition("app", "git", remote.target.url, **sources))
+    assert health.text.endswith("does not have SAYSO_CREDENTIAL_A and SAYSO_CREDENTIAL_B")
 
 
 def test_a_host_that_wants_a_certain_user_gets_a_cure_that_works(remote, git_server):
