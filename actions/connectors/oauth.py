@@ -1,9 +1,11 @@
 """Access tokens by OAuth 2's client credentials grant. Each process fetches and keeps its own, in memory."""
 
 import asyncio
+import json
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -74,10 +76,21 @@ def _fetch(oauth: Mapping[str, str], secret: str) -> tuple[str, float]:
         said = redaction.redact(f"{error.error}: {error.description or ''}").rstrip(": ")
         raise Unavailable(f"the token endpoint answered {quoted(said)}") from None
     except (httpx.HTTPStatusError, httpx2.HTTPStatusError) as error:
-        raise Unavailable(f"the token endpoint answered with status {error.response.status_code}") from None
+        fault = f"the token endpoint answered with status {error.response.status_code}"
+        cure = ", and Sayso follows no redirect. An admin must correct token_url" * error.response.is_redirect
+        raise Unavailable(fault + cure) from None
     except (httpx.HTTPError, httpx.InvalidURL, httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
         raise Unavailable(f"the token endpoint could not be reached ({type(error).__name__})") from None
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
+    except UnicodeEncodeError:
+        raise Unavailable(
+            "the client's id or secret has a character that cannot be sent. A header takes only Latin-1, "
+            "and `auth_method: client_secret_post` takes any UTF-8"
+        ) from None
+    except (json.JSONDecodeError, UnicodeDecodeError):
+        raise Unavailable("the token endpoint's answer is not JSON") from None
+    except (ValueError, OverflowError):
+        raise Unavailable("the token endpoint's answer gives an expiry that is not a number") from None
+    except (LookupError, TypeError, AttributeError):
         raise Unavailable("the token endpoint's answer holds no token") from None
     usable = isinstance(token, str) and 0 < len(token) <= credentials.MAX_FILE_BYTES
     if not usable or str(reply.get("token_type", "bearer")).lower() != "bearer":
@@ -97,6 +110,15 @@ async def _ask(oauth: Mapping[str, str], secret: str) -> Any:
         verify=tls(),
         timeout=None,
     )
+    client.register_compliance_hook("access_token_response", _check_status)
     wanted = {key: oauth[key] for key in ("audience", "resource") if key in oauth}
     async with asyncio.timeout(FETCH_TIMEOUT), client:
         return await client.fetch_token(oauth["token_url"], grant_type="client_credentials", **wanted)
+
+
+def _check_status(response: Any) -> Any:
+    """Authlib heeds no status below 500. An OAuth error is left to it, as that says more than the status."""
+    with suppress(ValueError, LookupError, TypeError):
+        if response.json()["error"]:
+            return response
+    return response.raise_for_status()

@@ -89,21 +89,34 @@ def test_the_secret_can_go_in_the_body_with_an_audience(issuer):
 
 
 @pytest.mark.parametrize(
-    "reply",
+    ("reply", "cause"),
     [
-        DROP,
-        (200, b"<html>"),
-        (200, []),
-        (200, None),
-        (200, {}),
-        (200, {"access_token": 7}),
-        (200, {"access_token": "abcdefgh", "token_type": "mac"}),
-        (302, b"", {"Location": "/elsewhere"}),
-        (400, {"error": "no", "error_description": "client-secret-4711 is wrong"}),
+        (DROP, "could not be reached"),
+        ((200, b"<html>"), "not JSON"),
+        ((200, []), "holds no token"),
+        ((200, None), "holds no token"),
+        ((200, {}), "holds no token"),
+        ((200, {"access_token": 7}), "no bearer token"),
+        ((200, {"access_token": "abcdefgh", "token_type": "mac"}), "no bearer token"),
+        ((200, {"access_token": "abcdefgh", "expires_in": "soon"}), "not a number"),
+        ((302, b"", {"Location": "/elsewhere"}), "status 302, and Sayso follows no redirect"),
+        ((400, {"error": "no", "error_description": "client-secret-4711 is wrong"}), "is wrong"),
+        ((401, b""), "status 401"),
+        ((403, {"message": "no"}), "status 403"),
+        ((404, b'<p class="error">'), "status 404"),
+        ((429, {"access_token": "abcdefgh"}), "status 429"),
     ],
 )
-def test_an_answer_without_a_token_is_a_clear_failure(issuer, reply):
+def test_an_answer_without_a_token_is_a_clear_failure(issuer, reply, cause):
     issuer.target.replies.append(reply)
-    with pytest.raises(Unavailable, match="no OAuth token") as failure:
+    with pytest.raises(Unavailable, match=f"no OAuth token: .*{cause}") as failure:
         oauth.authorization(issuer.config)
     assert (issuer.secret in str(failure.value), len(issuer.target.received)) == (False, 1)
+
+
+def test_a_secret_that_fits_no_header_names_a_cure_that_works(issuer, mount):
+    issuer.secret = "costs-5-€-4711"
+    mount(issuer.secret)
+    with pytest.raises(Unavailable, match="auth_method: client_secret_post"):
+        oauth.authorization(issuer.config)
+    assert oauth.authorization(issuer.config | {"auth_method": "client_secret_post"}) in issuer.valid
