@@ -17,6 +17,7 @@ from . import redaction
 IN_FILE = "_FILE"
 MAX_FILE_BYTES = 16 * 1024
 READ_TIMEOUT = 3  # seconds
+WATCH_INTERVAL = 2  # seconds
 
 _lock = threading.Lock()
 _reads: dict[str, tuple[Future[str], float]] = {}  # under way, by path, each with its deadline
@@ -30,6 +31,10 @@ def value_of(name: str) -> str:
     """Reads a file afresh each time, so call it with no lock held. May raise Unavailable."""
     if value := os.environ.get(name, "").strip():
         return value
+    return _value_in_file(name)
+
+
+def _value_in_file(name: str) -> str:
     if not (path := os.environ.get(name + IN_FILE, "").strip()):
         raise Unavailable(f"{name} is not set for the worker. An admin must set it.")
     try:
@@ -56,9 +61,33 @@ def is_available(name: str) -> bool:
 
 
 def available_names() -> list[str]:
-    """It reads every file, which also makes each one's value known to redaction."""
+    """It reads every file."""
     variables = [name for name in os.environ if CREDENTIAL.match(name)]
     return sorted(filter(is_available, {*variables, *(name.removesuffix(IN_FILE) for name in variables)}))
+
+
+def watch_files() -> None:
+    """Keeps every file's value known to redaction, also in a process that never sends one.
+
+    It reads them now, and from then on in the background, so that redaction itself does no I/O.
+    """
+    stems = (name.removesuffix(IN_FILE) for name in os.environ if name.endswith(IN_FILE))
+    names = list(filter(CREDENTIAL.match, stems))
+
+    def read_all() -> None:
+        for name in names:
+            with suppress(Unavailable):
+                _value_in_file(name)
+
+    def keep_reading() -> None:
+        with suppress(RuntimeError):  # no thread can be started while the process exits
+            while True:
+                time.sleep(WATCH_INTERVAL)
+                read_all()
+
+    if names:
+        read_all()
+        threading.Thread(target=keep_reading, name="credential files", daemon=True).start()
 
 
 def _start_reading(path: str) -> tuple[Future[str], float]:

@@ -5,6 +5,7 @@ class MonitoringConfig(AppConfig):
     name = "sayso.monitoring"
 
     def ready(self) -> None:
+        from actions.connectors import credentials
         from actions.worker.sweeper import swept
         from audit.chain import sealed
 
@@ -12,3 +13,4 @@ class MonitoringConfig(AppConfig):
 
         swept.connect(heartbeat.ask)
         sealed.connect(metrics.tally)
+        credentials.watch_files()

@@ -1,6 +1,8 @@
 import json
 import os
 import random
+import subprocess
+import sys
 from base64 import b64encode, encodebytes
 from urllib.parse import quote
 
@@ -99,6 +101,29 @@ def test_replaced_values_are_forgotten_in_time_and_in_number(monkeypatch):
     monkeypatch.setattr(redaction, "KEEP_REPLACED", 0)
     redaction.add_shared("a test", "rotated-9")
     assert redaction.redact("rotated-8 rotated-9") == "rotated-8 [redacted]"
+
+
+WEB_PROCESS = """
+import sys, sayso.asgi
+from actions.connectors import results
+for line in sys.stdin:
+    print(results.encode(line.strip()), flush=True)
+"""
+
+
+def test_a_process_that_sends_no_credential_redacts_a_file_from_the_start_and_after_a_change(mount):
+    mount("first-key-4711")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    env = os.environ | {"DJANGO_SETTINGS_MODULE": "sayso.settings"}
+    with subprocess.Popen([sys.executable, "-c", WEB_PROCESS], env=env, **pipes) as web:
+
+        def stored(result):
+            print(result, file=web.stdin, flush=True)
+            return json.loads(web.stdout.readline())
+
+        assert stored("first-key-4711 second-key-4711") == "[redacted] second-key-4711"
+        mount("second-key-4711")
+        eventually(lambda: stored("first-key-4711 second-key-4711") == "[redacted] [redacted]")
 
 
 def test_a_notifier_takes_its_url_from_a_file(shop, mount):
