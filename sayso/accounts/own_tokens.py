@@ -27,7 +27,12 @@ CHANGED = "Nothing was stored: that connection has been changed. Check where it 
 
 class TokenForm(forms.Form):
     token = forms.CharField(
-        max_length=MAX_TOKEN, widget=forms.PasswordInput({"autocomplete": "new-password"})
+        max_length=MAX_TOKEN,
+        error_messages={
+            "required": "A token is required.",
+            "max_length": f"A token has at most {MAX_TOKEN:,} characters.",
+        },
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
     )
     login = forms.RegexField(
         r"^[^:\x00-\x1f]*\Z",
@@ -64,7 +69,6 @@ class TokenForm(forms.Form):
 def page(request: HttpRequest) -> HttpResponse:
     person, name = cast(User, request.user), request.POST.get("connection", "").replace("\0", "")
     stored = ActorToken.objects.filter(person=person).select_related("person", "connection")
-    refused = None
     if "remove" in request.POST:
         for row in stored.filter(connection__name=name):
             actor_tokens.remove(row, f"user:{person}")
@@ -72,38 +76,33 @@ def page(request: HttpRequest) -> HttpResponse:
                 request, f"Your token for {name} is removed. It still works there until revoked."
             )
     elif request.method == "POST":
-        refused = _store(request, person, name)
-    if request.method == "POST" and not refused:
+        _store(request, person, name)
+    if request.method == "POST":  # after an error too, or Back would ask to send the token again
         return redirect("own_tokens")
     rows = {row.connection.name: row for row in stored}
     connections = [each.as_definition() for each in Connection.objects.order_by("name")]
     entries = [
-        _entry(each, rows.get(each.name), refused if each.name == name else None)
-        for each in connections
-        if each.per_actor or each.name in rows
+        _entry(each, rows.get(each.name)) for each in connections if each.per_actor or each.name in rows
     ]
     return render(request, "account/own_tokens.html", {"entries": entries})
 
 
 @transaction.atomic
-def _store(request: HttpRequest, person: User, name: str) -> TokenForm | None:
-    """Gives the form if it has errors."""
+def _store(request: HttpRequest, person: User, name: str) -> None:
     row = Connection.objects.select_for_update(no_key=True).filter(name=name).first()
     connection = row.as_definition() if row else ConnectionDefinition()
     as_shown = request.POST.get("destination") == actor_tokens.destination_of(connection)
     if not (row and connection.per_actor and as_shown):
         messages.error(request, CHANGED)
-        return None
-    if not (form := TokenForm(connection, request.POST)).is_valid():
-        return form
-    actor_tokens.store(person, row, **form.cleaned_data)
-    messages.success(request, f"Your token for {name} is stored. Your agent can try again now.")
-    return None
+    elif (form := TokenForm(connection, request.POST)).is_valid():
+        actor_tokens.store(person, row, **form.cleaned_data)
+        messages.success(request, f"Your token for {name} is stored. Your agent can try again now.")
+    else:
+        faults = " ".join(str(fault) for field in form for fault in field.errors)
+        messages.error(request, f"Nothing was stored for {name}. {faults}")
 
 
-def _entry(
-    connection: ConnectionDefinition, row: ActorToken | None, form: TokenForm | None
-) -> dict[str, Any]:
+def _entry(connection: ConnectionDefinition, row: ActorToken | None) -> dict[str, Any]:
     found = actor_tokens.opened(row, connection) if row else None
     url = urlsplit(connection.url)  # its path is left out, since some services put a secret there
     return {
@@ -115,5 +114,5 @@ def _entry(
         "destination": actor_tokens.destination_of(connection),
         "stored_at": row and row.stored_at,
         "fault": found if isinstance(found, str) else "",
-        "form": (form or TokenForm(connection)) if connection.per_actor else None,
+        "form": TokenForm(connection) if connection.per_actor else None,
     }

@@ -21,3 +21,15 @@ def test_a_token_is_stored_in_a_browser_and_back_does_not_bring_it_up(gateway, s
     page.go_back()
     expect(shop.get_by_label("Token")).to_have_value("")
     assert ActorToken.objects.count() == 1
+
+
+def test_back_works_after_a_refused_token_and_an_accepted_one(gateway, shop_with, browse):
+    shop_with(credential="per-actor")
+    page = browse("ana")
+    page.goto(f"{gateway.url}/accounts/tokens/")
+    for token, answer in (("abc", "Nothing was stored for shop. A token has"), ("anas-token", "Stored on")):
+        page.get_by_label("Token", exact=True).fill(token)
+        page.get_by_role("button", name="Store the token").click()
+        expect(page.get_by_text(answer)).to_be_visible()
+    page.go_back()
+    expect(page.get_by_label("Token", exact=True)).to_have_value("")
