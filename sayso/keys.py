@@ -8,6 +8,7 @@ from pathlib import Path
 from django.core.exceptions import ImproperlyConfigured
 
 MIN_LENGTH = 32
+NAME_PREFIX = "key:"
 
 
 def encryption_keys(secret_key: str, data_folder: Path) -> tuple[str, list[str]]:
@@ -32,7 +33,7 @@ def are_given() -> bool:
 
 def name_of(key: str) -> str:
     """Lets two processes find out whether they have the same key."""
-    return "key:" + hmac.digest(os.fsencode(key), b"sayso: name of a key", "sha256").hex()[:16]
+    return NAME_PREFIX + hmac.digest(os.fsencode(key), b"sayso: name of a key", "sha256").hex()[:16]
 
 
 def key_in(data_folder: Path) -> list[str]:

@@ -17,6 +17,7 @@ from database import encryption
 
 SECRET_KEYS = ("secret", "seed")  # in an authenticator's `data`: an app's key, and that of recovery codes
 CURE = (
+    "Make sure that this shell has the server's keys. "
     "Put the key that they were encrypted with in SAYSO_OLD_ENCRYPTION_KEYS. If it is lost, run "
     "`sayso invite NAME --reset-totp` for each authenticator app, and `sayso rotate-key --drop-lost-tokens`."
 )

@@ -118,7 +118,9 @@ def _worker() -> Finding:
 
 def _stored_secrets() -> Iterator[Finding]:
     found = encrypted.census()
-    if found.losses:
+    if (found.losses or found.outdated) and (missing := heartbeat.keys_missing_here()):
+        yield Finding("note", "encryption", f"Not checked. {missing}")
+    elif found.losses:
         yield Finding("FAIL", "encryption", found.losses)
     elif found.outdated:
         text = f"Secrets not encrypted with the current key: {found.outdated:,}. Run `sayso rotate-key`."
@@ -151,9 +153,13 @@ def _oauth(definition: ConnectionDefinition) -> Finding:
 
 def _actor_tokens(row: Connection) -> Finding:
     subject, definition = f"tokens for {row.name}", row.as_definition()
+    missing = heartbeat.keys_missing_here()
     if lacking := heartbeat.lacking(keys.name_of(settings.ENCRYPTION_KEY)):
-        return Finding("FAIL", subject, f"The worker {lacking} lacks the encryption key that is set here.")
+        text = f"The worker {lacking} lacks the encryption key that is set here. {missing}"
+        return Finding("FAIL", subject, text.strip())
     stored = [actor_tokens.opened(each, definition) for each in ActorToken.objects.filter(connection=row)]
+    if missing and actor_tokens.UNREADABLE in stored:
+        return Finding("note", subject, f"Not checked. {missing}")
     unusable = sum(isinstance(each, str) for each in stored)
     text = f"{len(stored) - unusable:,} usable" + f", and {unusable:,} to be stored again" * bool(unusable)
     level: Literal["ok", "note"] = "ok" if stored and not unusable else "note"

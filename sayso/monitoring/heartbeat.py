@@ -58,5 +58,21 @@ def lacking(name: str) -> str:
     return ", ".join(each.worker for each in alive() if name not in each.credentials)
 
 
+def keys_missing_here() -> str:
+    """Says so if a live worker has a key that this process lacks. What seems lost may then not be."""
+    here = set(map(keys.name_of, encryption.known_keys()))
+    workers = [
+        each.worker
+        for each in alive()
+        if any(name.startswith(keys.NAME_PREFIX) and name not in here for name in each.credentials)
+    ]
+    if not workers:
+        return ""
+    return (
+        f"The worker {', '.join(workers)} has an encryption key that this shell lacks. Run this with its "
+        "SAYSO_ENCRYPTION_KEY, SAYSO_OLD_ENCRYPTION_KEYS, SAYSO_SECRET_KEY and data folder."
+    )
+
+
 def alive() -> QuerySet[Heartbeat]:
     return Heartbeat.objects.filter(at__gte=timezone.now() - SILENCE).order_by("-at")

@@ -4,14 +4,18 @@ from io import StringIO
 
 import pytest
 from allauth.mfa.models import Authenticator
+from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
+from django.utils import timezone
 
 from actions.models import ActorToken
+from database import encryption
 from sayso import keys
 from sayso.accounts import encrypted
 from sayso.monitoring import doctor, heartbeat
+from sayso.monitoring.models import Heartbeat
 from tests.harness.gateway import outcome
 from tests.harness.waiting import eventually
 from tests.sayso.accounts.visitor import Visitor, account, code_for, words
@@ -77,6 +81,26 @@ def test_it_does_not_rotate_to_a_key_that_a_worker_lacks(enrolled, settings):
     assert [each.subject for each in doctor.examine() if "lacks the encryption key" in each.text] == [
         "tokens for shop"
     ]
+
+
+def test_nothing_is_lost_or_dropped_while_a_worker_has_a_key_that_the_shell_lacks(under_other_key):
+    names = [keys.name_of(key) for key in (OTHER, *encryption.known_keys())]
+    Heartbeat.objects.create(worker="elsewhere:1", at=timezone.now(), credentials=names)
+    complaint = "elsewhere:1 has an encryption key that this shell lacks"
+    with pytest.raises(CommandError, match=complaint):
+        run("rotate-key", "--drop-lost-tokens")
+    assert ActorToken.objects.exists()
+    findings = list(doctor.examine())
+    assert [each.subject for each in findings if complaint in each.text] == ["encryption", "tokens for shop"]
+    assert "--drop-lost-tokens" not in str(findings)
+
+
+def test_a_deactivated_users_lost_app_can_be_removed(under_other_key):
+    User.objects.filter(username="eve").update(is_active=False)
+    with pytest.raises(CommandError, match="no active user"):
+        run("invite", "eve")
+    assert "not active, so there is no link" in run("invite", "eve", "--reset-totp")
+    assert "Only backups" in run("rotate-key", "--drop-lost-tokens")
 
 
 def test_a_lost_key_lets_nobody_in_and_has_a_way_out(gateway, enrolled, under_other_key):

@@ -25,6 +25,8 @@ def test_they_leave_no_trace_in_the_file_and_follow_a_copy_to_a_host_with_anothe
         assert key in file.read_bytes()
         site.env["SAYSO_SECRET_KEY"] = ""
         site.run("migrate").check_returncode()
+        assert encrypted(site) == [False, False]  # the server may have a key that this shell lacks
+        site.run("rotate-key").check_returncode()
         assert (encrypted(site), key in file.read_bytes()) == ([True, True], False)
 
         old_folder = shutil.move(tmp_path / "data", tmp_path / "old")
@@ -43,3 +45,12 @@ def test_a_shell_that_made_up_its_key_leaves_them_to_the_server(tmp_path, postgr
         site.env["SAYSO_SECRET_KEY"] = servers_key
         site.web()
         assert encrypted(site) == [True, True]
+
+
+def test_a_shell_that_is_given_the_key_encrypts_them(tmp_path):
+    key = json.loads((RECORDED / "sqlite.json").read_text())["totp_key"].encode()
+    with closing(Installation(tmp_path, "https://id.example.com")) as site:
+        site.load((RECORDED / "sqlite.sql").read_text())
+        site.run("migrate").check_returncode()
+        assert encrypted(site) == [True, True]
+        assert key not in (tmp_path / "data/sayso.sqlite3").read_bytes()

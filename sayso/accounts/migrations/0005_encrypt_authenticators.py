@@ -1,6 +1,5 @@
 """Encrypts the keys of authenticator apps and the seeds of recovery codes."""
 
-import os
 from typing import Any
 
 from django.db import migrations
@@ -10,8 +9,8 @@ from sayso.accounts import encrypted
 
 
 def encrypt(apps: Any, editor: Any) -> None:
-    # A shell that was given only DATABASE_URL has made up a key that no server has. `sayso serve` does it then.
-    if not os.environ.get("DATABASE_URL") or keys.are_given():
+    # A shell that was given no key may have made one up, which no backup has. `sayso serve` does it then.
+    if keys.are_given():
         encrypted.encrypt_plain_authenticators()
 
 

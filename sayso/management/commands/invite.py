@@ -22,19 +22,19 @@ class Command(DatabaseCommand):
 
     @transaction.atomic
     def handle(self, *args: Any, user: str, reset_totp: bool, **options: Any) -> None:
-        if not (person := User.objects.filter(username=user, is_active=True).first()):
+        person = User.objects.filter(username=user).first()
+        if not (person and (person.is_active or reset_totp)):
             raise CommandError(
                 f"There is no active user {user!r}. Add one in the admin or with `sayso apply`."
             )
         if reset_totp:
             Authenticator.objects.filter(user=person).delete()
-        if reset_totp and sso.linked(person):
+        if reset_totp and (sso.linked(person) or not person.is_active):
             record(
                 Kind.CONFIG_DELETED, self.who, f"secondfactor:{person}", entry={"was": "every second factor"}
             )
-            self.stdout.write(
-                f"{person} has no authenticator app any more. They use single sign-on, so there is no link."
-            )
+            why = "use single sign-on" if person.is_active else "are not active"
+            self.stdout.write(f"{person} has no authenticator app any more. They {why}, so there is no link.")
             return
         if obstacle := invitations.obstacle(person):
             raise CommandError(obstacle)

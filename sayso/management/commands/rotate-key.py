@@ -20,6 +20,8 @@ class Command(DatabaseCommand):
         )
 
     def handle(self, *args: Any, drop_lost_tokens: bool, **options: Any) -> None:
+        if missing := heartbeat.keys_missing_here():
+            raise CommandError(f"Nothing was changed. {missing}")
         if lacking := heartbeat.lacking(keys.name_of(settings.ENCRYPTION_KEY)):
             raise CommandError(
                 f"Nothing was changed. The worker {lacking} does not have the key that is set here. "
