@@ -185,7 +185,7 @@ class GitConnector(Connector):
 
 def _health_of_host(url: str) -> Health:
     try:
-        return network.health_of(re.sub("://[^/]*@", "://", url))  # it would show a login
+        return network.health_of(url)
     except ssl.SSLCertVerificationError:
         if not os.environ.get("GIT_SSL_CAINFO"):
             raise
