@@ -121,13 +121,22 @@ def as_cel_reads_it(session: Session) -> dict[str, Any]:
     }
 
 
+def sender_stopped(action: Action) -> Reason | None:
+    try:
+        authority.check_session_not_halted(action.session)
+        authority.check_active(action.session)
+    except Denied as denial:
+        return denial.reason
+    return None
+
+
 def recheck(action: Action, found: facts.Found | None = None) -> Reason | None:
     """Why an approved action must not run after all, if there is a reason. `found` is a new look's."""
     if action.expires_at <= timezone.now():
         return EXPIRED
+    if stopped := sender_stopped(action):
+        return stopped
     try:
-        authority.check_session_not_halted(action.session)
-        authority.check_active(action.session)
         definition = catalog.definition_of(action.operation, action.resource)
     except Denied as denial:
         return denial.reason
@@ -143,10 +152,12 @@ def recheck(action: Action, found: facts.Found | None = None) -> Reason | None:
         message = "The operation or its connection was edited since. Submit it with a new actionId."
         return Reason(Code.DEFINITION_CHANGED, message)
     if found and _asks_anew(ruling, action.ruling, judged_by):
-        message = "The target has changed, and another rule asks about it now. Submit it with a new actionId."
+        message = "Another rule asks about it now than did for its card. Submit it with a new actionId."
         return Reason(Code.APPROVAL_REQUIRED, message)
-    if lapsed := grants.refusal(action):
-        return lapsed
+    return grants.refusal(action) or _lacks_approval(action, ruling)
+
+
+def _lacks_approval(action: Action, ruling: Ruling) -> Reason | None:
     # What was asked for then must still hold, and so must what is asked for now.
     reviews = sorted({*action.reviews, *action.as_escalated(ruling.reviews)})
     if reviews and (unmet := reviewers.unmet(reviews, action.actor, approvers_of(action))):

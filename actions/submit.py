@@ -223,6 +223,9 @@ def _admit(action: Action, ruling: Ruling, who: str) -> None:
 def judge(action: Action, found: facts.Found) -> None:
     """Moves on a locked, proposed action, now that a worker has looked at its target."""
     if action.look_due:
+        # Or a batch of calls could probe a fact past the denial that suspends the session.
+        if stopped := checks.sender_stopped(action):
+            found = facts.Found(fault=stopped)
         facts.record(action, found)
         if found.fault:
             action.ruling = Ruling((Finding(Verdict.DENY, found.fault.code, found.fault.message),))

@@ -26,19 +26,24 @@ def require_applies(action: Action, amended: Action) -> Found:
         "arguments_text": canonical(amended.envelope["arguments"]),
         "resource": amended.resource,
     }
-    check = AmendmentCheck.objects.filter(**question).first() or AmendmentCheck.objects.create(**question)
-    action_needs_worker.send(Action, action=action)
     deadline = time.monotonic() + MAX_WAIT
-    answers = AmendmentCheck.objects.filter(pk=check.pk).values_list("fault_text", flat=True)
-    while not (answer := answers.first()):
+    asked = AmendmentCheck.objects.filter(**question)
+    if asked.exists():  # its task may have been lost
+        action_needs_worker.send(Action, action=action)
+    while not ((check := asked.first()) and check.fault_text):
+        if check is None:  # or a twin of this request has used the answer up
+            AmendmentCheck.objects.create(**question)
+            action_needs_worker.send(Action, action=action)
         if time.monotonic() > deadline:
             detail = f"The {wording.change} is still being checked. The card is as it was."
             raise Problem(503, "still_checking", f"{detail} Send it again in a moment.")
         time.sleep(POLL_INTERVAL)
-    if fault := json.loads(answer):
-        check.delete()  # the target may answer differently the next time
+    fault = json.loads(check.fault_text)
+    if fault or amended.look_due:
+        asked.delete()  # the target may answer differently the next time
+    if fault:
         raise _problem(wording, *fault)
-    values, arguments, at = json.loads(AmendmentCheck.objects.get(pk=check.pk).found_text)
+    values, arguments, at = json.loads(check.found_text)
     return Found(values, arguments, datetime.fromisoformat(at))
 
 

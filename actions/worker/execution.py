@@ -50,7 +50,7 @@ def _make_claimable(action: Action) -> None:
     """The caller runs it, but only once its facts have been looked up again."""
     if action.state != State.APPROVED or not action.look_due:
         return
-    found = look_ups.look_up(action)
+    found = look_ups.look_again(action)
     with locked(action) as action:
         if action.state == State.APPROVED and action.look_due:
             if refusal := checks.recheck(action, found):
@@ -65,7 +65,7 @@ def _attempt(action: Action) -> None:
     claim_id, state = secrets.token_hex(16), action.state
     if not _is_ready(action):
         return
-    found = look_ups.look_up(action) if facts.need_another_look(action, facts.FRESH) else None
+    found = look_ups.look_again(action) if facts.need_another_look(action, facts.FRESH) else None
     with locked(action) as action:
         if action.state != state or not _is_ready(action):
             return

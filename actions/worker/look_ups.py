@@ -10,7 +10,6 @@ from typing import Any
 from uuid import uuid4
 
 from django.db import close_old_connections
-from django.utils import timezone
 
 from actions import checks
 from actions.connectors.base import connector_for
@@ -24,7 +23,7 @@ from intents import catalog, fact_reads
 from intents.engine.condition_work import Meter
 from intents.engine.conditions import ConditionError
 from intents.engine.definitions import Definition
-from intents.engine.facts import MAX_BYTES, Fact, facts_of
+from intents.engine.facts import MAX_BYTES, Fact, facts_of, unreadable_path
 from intents.engine.reasons import Code, Denied, Reason
 from intents.engine.values import compiled
 
@@ -47,7 +46,6 @@ def look_up(action: Action) -> Found:
     """It stops at the first fact that it cannot get."""
     arguments = action.envelope["arguments"]
     values: dict[str, Any] = {}
-    began = timezone.now()
     meter_values = {"args": arguments, "session": checks.as_cel_reads_it(action.session), "facts": values}
     for fact in facts_of(action.definition.operation):
         try:
@@ -55,7 +53,14 @@ def look_up(action: Action) -> Found:
         except _NoFact as error:
             message = f"Sayso could not look up {fact.name}, which {action.operation} needs: {error.advice}."
             return Found(fault=Reason(Code.FACT_UNAVAILABLE, message), detail=redact(error.detail))
-    return Found(values, at=began)
+    return Found(values)
+
+
+def look_again(action: Action) -> Found:
+    """For an approved action. One that is refused whatever the target says does not get to contact it."""
+    with locked(action) as fresh:
+        refusal = checks.recheck(fresh)
+    return Found(fault=refusal) if refusal else look_up(action)
 
 
 @contextmanager
@@ -97,8 +102,15 @@ def _read(action: Action, fact: Fact, meter: Meter) -> Any:
         )
     text = jobs.text_to_store(read, outcome)
     if len(text.encode()) > MAX_BYTES:
-        raise _NoFact(ASK_AN_ADMIN, f"{fact.read} gave over {MAX_BYTES >> 10} KiB. Narrow it with `result`.")
-    return json.loads(text)
+        cure = "" if read.builtin else " Narrow it with `result`."
+        raise _NoFact(ASK_AN_ADMIN, f"{fact.read} gave over {MAX_BYTES >> 10} KiB.{cure}")
+    result = json.loads(text)
+    if path := unreadable_path(fact, result):
+        detail = (
+            f"The reply of {fact.read} has no fields at {path}. It may be withheld, or not be valid JSON."
+        )
+        raise _NoFact(ASK_AN_ADMIN, detail)
+    return result
 
 
 def _request(action: Action, fact: Fact, meter: Meter) -> tuple[Definition, dict[str, Any], str]:

@@ -16,7 +16,8 @@ from . import access, jobs, look_ups
 
 
 def examine_and_judge(action: Action) -> None:
-    found = examine(action)
+    stopped = action.look_due and checks.sender_stopped(action)
+    found = Found(fault=stopped) if stopped else examine(action)
     with locked(action) as action:
         expire_if_due(action)
         if action.state == State.PROPOSED:

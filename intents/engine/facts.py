@@ -51,6 +51,25 @@ def shown_of(operation: OperationDefinition, found: Mapping[str, Any]) -> list[S
     ]
 
 
+def unreadable_path(fact: Fact, result: Any) -> str:
+    """Where a shown path finds no object or list to go into, or "".
+
+    Such a value would pass for absent at both looks, and so hold nothing. Below the result's content, a field
+    that is missing or null is only an optional one.
+    """
+    for path in fact.show.values():
+        steps = path.split(".")
+        for depth in range(1, len(steps)):
+            nodes = at(above := ".".join(steps[:depth]), result)
+            wanted = list if steps[depth] == "*" else dict
+            optional = depth > 1
+            if not (nodes or optional) or any(
+                not isinstance(each, wanted) and not (optional and each is None) for each in nodes
+            ):
+                return above
+    return ""
+
+
 def checked(given: object) -> list[dict[str, Any]]:
     """`facts` as it is stored, from how it was written. Raises ValueError."""
     if not isinstance(given, list) or not all(isinstance(each, dict) for each in given):

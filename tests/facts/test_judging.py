@@ -10,7 +10,7 @@ from django.utils import timezone
 from actions.models import Action
 from actions.worker import retention
 from audit.models import Event
-from intents.models import Session
+from intents.models import Permission, Session
 from sayso_client import Session as Client
 from tests.facts.conftest import GET_ORDER, NUMBER, ORDER
 from tests.harness.gateway import outcome
@@ -72,6 +72,8 @@ def test_what_can_be_denied_without_facts_never_reaches_the_target(orders):
         ((429, b"hush"), "Try later"),
         (DROP, "Try later"),
         ((403, b"hush"), "refused"),
+        ((200, {"total": 1, "note": "hush \ud83d"}), "an admin can see why"),
+        ((200, [{"total": 1}]), "an admin can see why"),
         ((200, {"text": "hush" * 2**16}), "an admin can see why"),
     ],
 )
@@ -167,6 +169,28 @@ def test_people_are_told_why_a_rule_failed_at_the_second_look(orders):
     assert "Key not found" in orders.gateway.person("ben").http.get(card["reviewUrl"]).text
 
 
+@pytest.mark.any_stack
+def test_a_batch_learns_nothing_past_the_denial_that_suspends_its_session(orders):
+    session, release = (
+        orders.define(intent={"suspend_after_denials": 1}),
+        orders.shop.hold((200, orders.rows[2])),
+    )
+    slow = session.submit("refund", {"order": 2})
+    eventually(lambda: orders.reads)
+    assert outcome(session.run("refund", {"order": 3})) == ("denied", "outside_intent")
+    release.set()
+    assert [each["code"] for each in session.wait(slow)["reasons"]] == ["session_inactive"]
+
+
+@pytest.mark.any_stack
+def test_an_action_that_has_lost_its_permission_gets_no_second_look(orders):
+    session = orders.define()
+    card = card_for(session)
+    Permission.objects.filter(name="refunds").delete()
+    orders.gateway.person("ben").approve(card)
+    assert (outcome(session.wait(card)), len(orders.reads)) == (("denied", "forbidden"), 1)
+
+
 def test_the_digest_covers_what_is_shown_and_the_earlier_one_approves_nothing(orders):
     session = orders.define()
     proposed = session.submit("refund", {"order": 2})
@@ -217,12 +241,12 @@ def test_an_amendment_looks_afresh_and_one_that_fails_leaves_the_card(orders):
     for order, code in ((9, "fact_unavailable"), (3, "outside_intent")):
         assert vote(orders.gateway, card, "amendment", arguments={"order": order}).json()["code"] == code
         assert session.get(card)["state"] == "validated"
-    orders.rows[4] = {"total": 400}
-    assert vote(orders.gateway, card, "amendment", arguments={"order": 4, "amount": 300}).is_success
+    orders.rows[3]["total"] = 400
+    assert vote(orders.gateway, card, "amendment", arguments={"order": 3, "amount": 300}).is_success
     new = session.get({"actionId": session.get(card)["replacedBy"]})
     orders.gateway.person("ben").approve(new)
     session.wait(new)
-    assert orders.writes == [{"order": 4, "amount": 400}]
+    assert orders.writes == [{"order": 3, "amount": 400}]
 
 
 @pytest.mark.any_stack
