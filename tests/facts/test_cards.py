@@ -51,8 +51,9 @@ def test_the_card_shows_the_targets_text_apart_ages_and_says_what_changed(orders
     colours = card.locator(".said").evaluate_all("all => all.map(each => getComputedStyle(each).color)")
     assert colours[0] == colours[2] != colours[3]  # the fourth is the resource
     expect(facts.locator(".age")).to_contain_text("5 min ago")
-    page.evaluate("() => { const now = Date.now; Date.now = () => now() + 3600_000; }")
-    expect(facts.locator(".age")).to_contain_text("1 h 5 min ago")
+    # An hour a second. A single jump could be undone by the next message, which sets the page's clock.
+    page.evaluate("() => { const now = Date.now, t = now(); Date.now = () => t + (now() - t) * 3600; }")
+    expect(facts.locator(".age")).to_contain_text(re.compile(r"\d+ h \d+ min ago"))
     page.reload()
 
     orders.rows[2] |= {"total": 301, "views": 9}
