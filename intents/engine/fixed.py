@@ -1,13 +1,13 @@
 """An operation's `fixed` arguments, which Sayso works out and the agent neither chooses nor sees."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from .condition_work import Meter
 from .conditions import ConditionError
 from .definitions import OperationDefinition
 from .mistakes import NEARLY_THE_SAME, near_name
-from .reasons import Code, Denied
+from .reasons import Code, Denied, quoted
 from .subschemas import Schema, branches, members, rewritten
 from .values import compiled, sources_of
 
@@ -20,8 +20,11 @@ def filled_in(
     facts: Mapping[str, Any] | None,
 ) -> dict[str, Any]:
     """The agent's arguments and the fixed ones. Without `facts`, those that need them are left out."""
-    for name in sorted(operation.fixed.keys() & arguments.keys()):
-        raise Denied(Code.INVALID_ARGUMENTS, f"Sayso sets the argument {name} itself. Leave it out.")
+    by_folded_name = {name.casefold(): name for name in operation.fixed}  # many targets ignore a key's case
+    for given in arguments:
+        if name := by_folded_name.get(given.casefold()):
+            what = "it" if given == name else quoted(given)
+            raise Denied(Code.INVALID_ARGUMENTS, f"Sayso sets the argument {name} itself. Leave {what} out.")
     meter, values = Meter({"args": arguments, "session": session, "facts": facts or {}}), {}
     for name, source in operation.fixed.items():
         try:
@@ -45,6 +48,22 @@ def chosen(operation: OperationDefinition, arguments: dict[str, Any]) -> dict[st
 def may_hold_agents_text(operation: OperationDefinition) -> bool:
     values = map(compiled, operation.fixed.values())
     return any(each.reads("args") or each.reads("session") & {"", "params"} for each in values)
+
+
+def namesakes(operation: OperationDefinition) -> Iterator[str]:
+    """A warning for each of the agent's arguments that a target could take for a fixed one."""
+
+    def sent_as(name: str) -> str:
+        return str(members(operation.send, name).get("name", name)).casefold()
+
+    by_name = {name.casefold(): name for name in operation.fixed}
+    by_sent_name = {sent_as(name): name for name in operation.fixed}
+    names = {name for branch in branches(operation.arguments) for name in members(branch, "properties")}
+    for other in sorted((names | operation.send.keys()) - operation.fixed.keys()):
+        if name := by_name.get(other.casefold()):
+            yield f"{other} differs from {name} only in case, so a call that gives it is denied"
+        elif name := by_sent_name.get(sent_as(other)):
+            yield f"the agent still chooses {other}, which is sent under the same name as {name}. Fix it too"
 
 
 def agents_schema(operation: OperationDefinition) -> Schema:

@@ -153,6 +153,8 @@ class Operation(Named):
         for name, source in self.fixed.items():
             for mistake in mistakes_in(source, scope):
                 yield Mistake("fixed", f"{name}: {mistake.text}", mistake.certain)
+        for warning in fixed.namesakes(self.as_definition()) if self.fixed else ():
+            yield Mistake("fixed", warning, certain=False)
         for fact in facts.facts_of(self.as_definition()) if self.facts else ():
             for mistake in (each for source in fact.sources for each in mistakes_in(source, scope)):
                 yield Mistake("facts", f"{fact.name}: {mistake.text}", mistake.certain)

@@ -52,6 +52,7 @@ def test_sayso_fills_a_fixed_argument_in_and_the_agent_neither_sees_nor_sends_it
     forged = session.run("mail", {"to": "ben", "sender": "ana"})
     assert (*outcome(forged), forged["arguments"]["sender"]) == ("denied", "invalid_arguments", "ana")
     assert outcome(session.run("mail", {})) == ("denied", "invalid_arguments")
+    assert "Sayso sets" in session.run("mail", {"to": "ben", "\u017fENDER": "boss"})["reason"]["message"]
     assert len(shop.received) == 1
 
 
@@ -133,6 +134,8 @@ def test_what_is_dropped_or_masked_is_stored_nowhere(define, shop, server):
             None,
         )
         assert "withheld" in action["result"]
+    shop.replies.append((204, b""))
+    assert session.run("mail", {})["result"] == {"status": 204, "body": "", "revision": None}
     assert "hush" not in str([*Action.objects.values(), *Event.objects.values(), server.log])
 
 

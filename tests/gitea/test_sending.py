@@ -7,8 +7,8 @@ import httpx
 from django.contrib.auth.models import User
 
 from actions import actor_tokens
-from actions.connectors.http.fields import FILE_SCHEMA
 from intents.models import Connection
+from sayso.config.openapi.arguments import FILE
 
 PICTURE = b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 8
 
@@ -28,7 +28,7 @@ def test_uploading_downloading_paging_and_a_query_in_a_post(gateway, gitea):
         } | keys
 
     upload = {"file": {"in": "file", "name": "attachment"}, "name": "query"}
-    attach = {"n": {}, "name": {}, "file": FILE_SCHEMA}
+    attach = {"n": {}, "name": {}, "file": FILE}
     operations = [
         operation("open", "POST", "/issues", {"*": "body"}, {"title": {}}),
         operation("list", "GET", "/issues", {"*": "query"}, {"page": {}, "limit": {}}, effect="read"),

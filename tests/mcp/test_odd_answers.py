@@ -26,7 +26,7 @@ def image(mebibytes):
 
 
 def stored(result):
-    made = outcome_of(Exchange(answered=True, result=result), "up", state_lost=False).result
+    made = outcome_of(Exchange(answered=True, result=result), "up", state_lost=False, filtered=False).result
     types.CallToolResult.model_validate(made)
     assert len(json.dumps(made, ensure_ascii=False, separators=(",", ":")).encode()) <= 16 * 2**20
     return made

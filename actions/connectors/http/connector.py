@@ -38,6 +38,8 @@ class HttpConnector(Connector):
                     "it must be GET, HEAD, POST, PUT, PATCH or DELETE and a path, as in GET /a/{b}"
                 )
             operation.check_placeholders(match[2])
+            if placing.splits_an_escape(operation):
+                raise ValueError("a placeholder would complete a % escape. For a percent sign, write %25")
         operation = replace(operation, request=f"{match[1].upper()} {match[2]}")
         with checking("headers"):
             _check_headers(operation.headers)
@@ -80,14 +82,16 @@ class HttpConnector(Connector):
 
     def filter_result(self, operation: OperationDefinition, result: Any) -> Any:
         frame = {key: value for key, value in result.items() if key not in ("body", "headers")}
+        is_empty = result.get("body") == ""
+        # A reply need not have a body or any of the kept headers, so their absence is no misfit.
+        given = {"headers": {}, **result} | ({"body": None} if is_empty else {})
         try:
-            # A reply need not have any of the kept headers, so their absence is no misfit.
-            left = dict(result_filter.applied(operation.result, {"headers": {}, **result}))
+            left = dict(result_filter.applied(operation.result, given))
         except result_filter.Misfit:
             return {**frame, "body": None, "withheld": result_filter.WITHHELD}
         if not ("headers" in result and left.get("headers")):
             left.pop("headers", None)
-        return frame | left
+        return frame | left | ({"body": ""} if is_empty else {})
 
     def failure_kind(self, outcome: Outcome) -> Literal["missing", "busy", ""]:
         status = (getattr(outcome, "result", None) or {}).get("status")

@@ -18,13 +18,6 @@ NESTED_KEY = re.compile(r'[^\[\]"\\\x00-\x1f\x7f]+')
 UNDECLARED_KEY = re.compile(r"[\w$@:-][\w$@:.-]*")
 FILE_NAME = re.compile(r'(?!\.\.?\Z)[^/\\"\x00-\x1f\x7f-\x9f]{1,255}')
 MEDIA_TYPE = re.compile(r"[\w.+-]{1,127}/[\w.+-]{1,127}(; ?[\w-]{1,40}=[\w.+-]{1,40}){0,4}", re.ASCII)
-FILE_SCHEMA = {
-    "type": "object",
-    "description": "A file. Give its content as either text or base64.",
-    "properties": {key: {"type": "string"} for key in ("filename", "text", "base64", "contentType")},
-    "required": ["filename"],
-    "additionalProperties": False,
-}
 
 T = TypeVar("T")
 Field = tuple[str, str]
@@ -115,6 +108,11 @@ def _content(argument: str, file: dict[str, str]) -> bytes:
         raise invalid(argument, "its base64 is not valid") from None
 
 
+def check_is_not_the_method(key: str) -> None:
+    if key.lower() == "_method":
+        raise invalid(key, "many servers take it for the request's method")
+
+
 class ReservedKeys:
     """The keys that belong to a named argument or to the request's own query, which no other may set."""
 
@@ -126,8 +124,7 @@ class ReservedKeys:
 
     def check_undeclared(self, argument: str, in_json: bool) -> None:
         """Against every place, since many servers merge the path, the query and the body into one map."""
-        if argument.lower() == "_method":
-            raise invalid(argument, "many servers take it for the request's method")
+        check_is_not_the_method(argument)
         if not in_json and not UNDECLARED_KEY.fullmatch(argument):
             raise invalid(argument, "its name may have only letters, digits and the characters _-.:@$")
         for spelling in (argument, argument.partition(".")[0]):

@@ -42,6 +42,11 @@ class Placement:
     name: str  # on the wire
     separator: str = ""
 
+    @property
+    def folded(self) -> tuple[Place, str]:
+        """Equal for two that a server which ignores case takes for one."""
+        return Place.BODY if self.place == Place.FILE else self.place, self.name.casefold()
+
 
 def method_of(operation: OperationDefinition) -> str:
     return operation.request.partition(" ")[0]
@@ -60,13 +65,18 @@ def default_place(operation: OperationDefinition) -> Place:
 def placements(operation: OperationDefinition) -> dict[str, Placement]:
     """Of every argument that the operation names. An open schema admits others too."""
     default = default_place(operation)
-    found = {name: Placement(default, name) for name in _declared(operation)}
+    found = {name: Placement(default, name) for name in declared(operation)}
     found |= {name: Placement(Place.PATH, name) for name in _in_path(operation)}
     return found | {name: _parsed(name, each) for name, each in operation.send.items() if name != OTHERS}
 
 
 def own_query_keys(operation: OperationDefinition) -> list[str]:
     return [key for key, _ in parse_qsl(operation.request.partition("?")[2], keep_blank_values=True)]
+
+
+def splits_an_escape(operation: OperationDefinition) -> bool:
+    """In `/.%2{a}`, the value `e` would complete an encoded `..`."""
+    return bool(re.search(r"%[0-9A-Fa-f]?\{", operation.request.partition("?")[0]))
 
 
 def header_key(name: str) -> str:
@@ -95,7 +105,7 @@ def check(operation: OperationDefinition) -> None:
     _check_clashes(operation, found)
 
 
-def _declared(operation: OperationDefinition) -> list[str]:
+def declared(operation: OperationDefinition) -> list[str]:
     return [name for branch in branches(operation.arguments) for name in members(branch, "properties")]
 
 
@@ -116,12 +126,12 @@ def _parsed(name: str, written: Any) -> Placement:
 
 
 def _check_names(operation: OperationDefinition) -> None:
-    if not (unknown := operation.send.keys() - {OTHERS, *_declared(operation), *_in_path(operation)}):
+    if not (unknown := operation.send.keys() - {OTHERS, *declared(operation), *_in_path(operation)}):
         return
     schema = closed(operation.arguments)
     is_closed = schema.get("additionalProperties", schema.get("unevaluatedProperties")) is False
     for name in sorted(unknown):
-        near = near_name(name, set(_declared(operation)), NEARLY_THE_SAME)
+        near = near_name(name, set(declared(operation)), NEARLY_THE_SAME)
         if near or is_closed:
             raise ValueError(
                 f"{name} is not one of the arguments" + (f". Did you mean {near}?" if near else "")

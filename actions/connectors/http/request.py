@@ -11,7 +11,7 @@ import httpx
 from audit.canonical import canonical, digest
 from intents.engine import resources
 from intents.engine.definitions import OperationDefinition
-from intents.engine.reasons import Code, Denied
+from intents.engine.reasons import Code, Denied, quoted
 
 from . import fields, placing
 from .placing import Place, Placement
@@ -76,6 +76,9 @@ def check(operation: OperationDefinition, arguments: dict[str, Any], destination
 
 def _address(base: str, operation: OperationDefinition, arguments: Mapping[str, Any]) -> str:
     template = operation.request.partition(" ")[2]
+    if placing.splits_an_escape(operation):  # release 1 could save one
+        message = f"An argument would complete a % escape in the path of {operation.name}. Tell an admin."
+        raise Denied(Code.INVALID_ARGUMENTS, message)
     for name, _ in resources.PLACEHOLDER.findall(template):
         if isinstance(arguments.get(name), list):
             raise Denied(Code.INVALID_ARGUMENTS, f"The argument {name} goes in a URL. Give one value.")
@@ -86,6 +89,11 @@ def _all_together(
     operation: OperationDefinition, arguments: dict[str, Any], base: str
 ) -> tuple[httpx.URL, Body]:
     """For an operation without `send`. A list repeats its key, and any other value goes as JSON."""
+    declared = set(placing.declared(operation))
+    by_folded_name = {name.casefold(): name for name in sorted(declared)}
+    for name in sorted(arguments.keys() - declared):  # or it could replace the value that a rule has read
+        if other := by_folded_name.get(name.casefold()):
+            raise fields.invalid(name, f"many servers would take it for {quoted(other)}")
     url, is_get = httpx.URL(_address(base, operation, arguments)), placing.method_of(operation) == "GET"
     if not is_get and operation.encoding != "form":
         return url, _json(arguments)
@@ -123,6 +131,10 @@ class _Placed:
             self.reserved.check_undeclared(name, default == Place.BODY and operation.encoding == "json")
         # Sorted, as the stored envelope is.
         self.given = {name: self.named.get(name) or Placement(default, name) for name in sorted(arguments)}
+        fixed = {each.folded: name for name, each in self.named.items() if name in operation.fixed}
+        for name, each in self.given.items():
+            if name not in operation.fixed and each.folded in fixed:
+                raise fields.invalid(name, f"many servers would take it for {quoted(fixed[each.folded])}")
 
     def url(self, base: str) -> httpx.URL:
         joined = {
@@ -174,6 +186,8 @@ class _Placed:
             return Body()
         (name, _, value), encoding = given[0], self.operation.encoding
         if encoding == "json":
+            for key in value if isinstance(value, dict) else ():
+                fields.check_is_not_the_method(key)
             return _json(value)
         if encoding == "text" and isinstance(value, str):
             return Body("text/plain; charset=utf-8", value.encode())

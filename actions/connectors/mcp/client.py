@@ -77,7 +77,7 @@ def _attempt(job: Job, upstream: "Upstream", deadline: float) -> Outcome:
     exchange = _start(upstream.call(link, job, deadline)).result()
     if state_lost and exchange.answered:
         upstream.untold = False
-    return replies.outcome_of(exchange, job.target.name, state_lost)
+    return replies.outcome_of(exchange, job.target.name, state_lost, filtered=bool(job.operation.result))
 
 
 def _unavailable(target: Target, exchange: Exchange) -> Refused | Unreached:

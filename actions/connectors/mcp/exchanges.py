@@ -45,12 +45,17 @@ class Exchange:
     @property
     def cause(self) -> str:
         """Why there is no answer, fit for a message."""
+        return self.described(quote_server=True)
+
+    def described(self, quote_server: bool) -> str:
         error = self.error
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if self.status in REFUSING_STATUSES:
             return f"HTTP {self.status}: {REFUSING_STATUSES[self.status]}"
-        said = quoted(redact(error.message)) if isinstance(error, MCPError) else type(error).__name__
+        said = type(error).__name__
+        if isinstance(error, MCPError):
+            said = quoted(redact(error.message)) if quote_server else f"error {error.code}"
         return self.fault or (f"HTTP {self.status}: {said}" if (self.status or 0) >= 300 else said)
 
 

@@ -21,6 +21,8 @@ def check_paths(operation: OperationDefinition) -> None:
 def filtered(operation: OperationDefinition, result: dict[str, Any]) -> dict[str, Any]:
     """`content` is written anew from what is left, since it would repeat what was taken out."""
     notices = result.get("notices", [])
+    if not result["content"] and STRUCTURED not in result:
+        return result
     try:
         left = result_filter.applied(operation.result, {STRUCTURED: _structured(result)})[STRUCTURED]
     except Misfit:

@@ -37,9 +37,10 @@ TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def outcome_of(exchange: Exchange, server: str, state_lost: bool) -> Outcome:
+def outcome_of(exchange: Exchange, server: str, state_lost: bool, filtered: bool) -> Outcome:
     if not exchange.answered:
-        return _unanswered(exchange, server)
+        # No path of a result filter reaches into an error's message.
+        return _unanswered(exchange, server, exchange.described(quote_server=not filtered))
     notices = [STATE_LOST.format(server=server)] if state_lost else []
     reply = redact_json(_storable(exchange.result, notices))
     if not isinstance(reply, dict):
@@ -57,18 +58,18 @@ def outcome_of(exchange: Exchange, server: str, state_lost: bool) -> Outcome:
     return Succeeded(result)
 
 
-def _unanswered(exchange: Exchange, server: str) -> Outcome:
+def _unanswered(exchange: Exchange, server: str, cause: str) -> Outcome:
     error, status = exchange.error, exchange.status or 0
-    refusal = Reason(Code.TARGET_REFUSED, f"{server} refused it ({exchange.cause}).")
+    refusal = Reason(Code.TARGET_REFUSED, f"{server} refused it ({cause}).")
     if exchange.unsent:
-        return Unreached(f"{server} could not be reached ({exchange.cause}). Try later.")
+        return Unreached(f"{server} could not be reached ({cause}). Try later.")
     if status == 404 and isinstance(error, SessionNotFoundError):
         return Unreached(f"{server} has lost this session's state, and did not take the call. Call it again.")
     if status in REFUSING_STATUSES:
         return Refused(refusal, unauthorized=status == 401)
     if (400 <= status < 500 and status != 408) or (isinstance(error, MCPError) and error.code in REFUSALS):
         return Failed(refusal)
-    return Uncertain(f"{server} gave no complete answer ({exchange.cause}).")
+    return Uncertain(f"{server} gave no complete answer ({cause}).")
 
 
 def _storable(value: Any, notices: list[str], depth: int = 0) -> Any:

@@ -167,3 +167,27 @@ def test_what_cannot_be_sent_is_denied_with_its_cause(keys, arguments, cause):
 def test_a_mistake_is_refused_on_saving(keys, cause):
     with pytest.raises(ValidationError, match=cause):
         operation(**keys)
+
+
+@pytest.mark.parametrize(
+    ("keys", "arguments"),
+    [
+        ({"names": ["Do"]}, {"Do": "rebase", "do": "merge"}),
+        ({"names": ["sender"], "request": "GET /x"}, {"\u017fender": "boss"}),
+        ({"fixed": {"b": "actor"}, **placed("body", name="B")}, {"a": "boss", "b": "ana"}),
+        ({"fixed": {"b": "actor"}, **FORM, **placed("body", name="B")}, {"a": "boss", "b": "ana"}),
+        ({"names": "a", **placed("whole_body")}, {"a": {"_method": "DELETE"}}),
+    ],
+)
+def test_a_key_that_a_server_could_take_for_another_is_denied(keys, arguments):
+    with pytest.raises(Denied, match="many servers"):
+        check(operation(**keys), arguments, SHOP)
+
+
+@pytest.mark.parametrize("template", ["GET /x/.%2{a}/admin", "POST /x/%{a}"])
+def test_no_argument_completes_an_escape_in_the_path(template):
+    with pytest.raises(ValidationError, match="% escape"):
+        operation(template)
+    with pytest.raises(Denied, match="% escape"):
+        check(OperationDefinition.from_entry({"request": template}), {"a": "e"}, SHOP)
+    assert sent({"a": "e"}, request="POST /x%20{a}?q=%25{a}")[0] == "/api/x%20e?q=%25e"
