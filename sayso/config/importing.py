@@ -42,6 +42,10 @@ class Offer(ABC):
     def inputs(self) -> Values:
         """`arguments`, and any keys that say how they are sent. These follow the source until edited."""
 
+    def inputs_for(self, row: Operation) -> tuple[Values, list[str]]:
+        """The `inputs` that an existing operation may take, and the new arguments that are held back."""
+        return self.inputs(), []
+
     @abstractmethod
     def fingerprint(self) -> str:
         """Of what the source says. It has no dot."""
@@ -118,14 +122,21 @@ def _create(connection: Connection, offer: Offer, first: bool, who: str, report:
 
 def _refresh(row: Operation, offer: Offer, who: str, report: Report) -> None:
     """Only the inputs follow the source, and only where nobody has edited them."""
-    after, written = offer.inputs(), row.imported.partition(".")[2]
+    (after, held_back), written = offer.inputs_for(row), row.imported.partition(".")[2]
     before = {key: getattr(row, key) for key in after}
     touched, same = _fingerprint(before) != written, _order_free(before) == _order_free(after)
-    # Even from the same schema, an earlier release may have made arguments that refuse valid calls.
-    if offer.is_as_imported(row) and (touched or same):
-        return
     edited = bool(row.arguments) and touched and not same
-    offer.check_can_follow(row, edited)
+    # Even from the same schema, an earlier release may have made arguments that refuse valid calls.
+    is_current = offer.is_as_imported(row) and (touched or same)
+    if not is_current:
+        offer.check_can_follow(row, edited)
+    if held_back and not edited:
+        report.warnings.append(
+            f"New arguments of {row} are held back: {', '.join(held_back)}. To take them, delete the "
+            "operation, import again and give it its tags, or add them to its `arguments` and `send`."
+        )
+    if is_current or (held_back and same):
+        return
     if not edited:
         written = _fingerprint(after)
         for key, value in after.items():
@@ -133,7 +144,9 @@ def _refresh(row: Operation, offer: Offer, who: str, report: Report) -> None:
     row.imported = f"{offer.fingerprint()}.{written}"
     _save(row, who)
     report.warnings += offer.warnings
-    report.changes.append(f"updated operation {row} ({_difference(before['arguments'], after['arguments'])})")
+    offered = offer.inputs() if edited else after
+    difference = _difference(before["arguments"], offered["arguments"])
+    report.changes.append(f"updated operation {row} ({difference})")
     if edited:
         report.warnings.append(
             f"The arguments of {row} were edited, and are kept. Check that they still fit."

@@ -20,6 +20,8 @@ def test_an_admin_uploads_a_document_and_finds_its_operations_in_an_intent(gatew
     page.get_by_role("link", name="Import from OpenAPI").click()
     upload(b"a: b", "Import")
     expect(page.locator(".errorlist")).to_contain_text("cannot be read")
+    upload(b" " * 3_000_000, "Import")
+    expect(page.locator("#too-large:visible")).to_contain_text("sayso import-openapi shop FILE")
     document = json.dumps({"openapi": "3.0.0", "paths": PATHS | {"/<i>": {"get": {}}}}).encode()
     upload(document, "Only check")
     expect(page.locator(".warnings")).to_contain_text("GET /<i>")

@@ -6,7 +6,7 @@ from sayso.config.export import export
 from sayso.config.files import ConfigError
 from sayso.config.import_tools import import_tools
 from tests.harness.database import wipe
-from tests.openapi.documents import NUMBER, TEXT, operation
+from tests.openapi.documents import NUMBER, TEXT, operation, parameter
 
 ADJUSTMENT = """
 adjustments: [{name: api_pay, resource: "senders/{sender}", spends: {euros: amount}}]
@@ -56,14 +56,15 @@ def names():
 def test_an_adjustment_survives_imports_pruning_and_an_export(source):
     source.run()
     assert "updated operation api_pay" in source.apply(ADJUSTMENT).changes
-    source.run(note=TEXT)
+    source.run(amount=NUMBER | {"minimum": 1}, note=TEXT)
     assert source.apply(ADJUSTMENT, prune=True).changes == ["deleted policy api-tools (version 1)"]
     exported = export()
     assert source.files.apply(exported, prune=True).changes == []
     wipe()
     source.files.apply(exported)
     assert (pay(), export()) == (ADJUSTED, exported)
-    assert "note" in Operation.objects.get(name="api_pay").arguments["properties"]
+    properties = Operation.objects.get(name="api_pay").arguments["properties"]
+    assert (properties["amount"]["minimum"], "note" in properties) == (1, source.kind == "mcp")
     source.apply(prune=True)
     assert (pay(), names(), Adjustment.objects.count()) == ((["api/pay"], {}), ["api_look", "api_pay"], 0)
 
@@ -122,3 +123,13 @@ def test_pruning_keeps_a_starter_intent_in_use_and_deletes_imports_with_their_co
 def test_a_few_keys_under_operations_draw_a_warning(source):
     source.run()
     assert "under `adjustments`" in source.apply("operations: [{name: api_pay, resource: a}]").warnings[0]
+
+
+def test_fixing_one_of_two_arguments_that_are_sent_under_one_name_draws_a_warning(files, imports):
+    def warnings(fixed):
+        return " ".join(files.apply(f"adjustments: [{{name: api_put, fixed: {{{fixed}}}}}]").warnings)
+
+    imports({"/b/{id}": {"put": operation("put", parameter("Id"), body={"properties": {"id": TEXT}})}})
+    found = warnings("id: actor")
+    assert "still chooses body_id" in found and "Id differs from id only in case" in found
+    assert "fixed:" not in warnings("id: actor, body_id: actor, Id: actor")

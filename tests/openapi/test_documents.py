@@ -318,3 +318,38 @@ def test_checking_a_schema_part_by_part_refuses_what_the_meta_schema_refuses():
             with pytest.raises(ValueError, match=r"^\$|surrogates"):
                 schemas.check(schema)
     assert answers == {"valid", "invalid"}
+
+
+def test_a_document_cannot_get_past_the_guards_by_another_spelling(imports):
+    names = (
+        "sudo[]",
+        "[sudo]",
+        " sudo",
+        "sudo.a",
+        ".method",
+        "access.token",
+        "\u017fudo",
+        "method",
+        "a[sudo]",
+    )
+    body = {"properties": dict.fromkeys(("_method", "Sudo", "api_key"), TEXT)}
+    skipped = {
+        "/x/.%2{a}/admin": ({}, "two hexadecimal digits"),
+        "/x/%{a}": ({}, "two hexadecimal digits"),
+        "/s?a=1&%73udo=root": ({}, "sets 'sudo'"),
+        "/do": (operation("do", body={"properties": {"Do": TEXT, "do": TEXT}}), "body differ only in case"),
+        "/q": (operation("q", parameter("sender"), parameter("\u017fender")), "query differ only in case"),
+    }
+    paths = {path: {"post": described} for path, (described, _) in skipped.items()}
+    output = imports(
+        paths | {"/a%20b?comp=list": {"post": operation("a", *map(parameter, names), body=body)}}
+    )
+    for path, (_, cause) in skipped.items():
+        assert any(path in line and cause in line for line in output.splitlines()), path
+    assert set(Operation.objects.get().send) == {"method", "a_sudo", "api_key"}
+
+
+def test_names_that_clean_to_one_are_numbered_around_those_that_are_taken(imports):
+    body = {"properties": dict.fromkeys(("a", "a.", "a..", "body_a_2", "a..."), TEXT)}
+    names = set(one(imports, operation("a", body=body)).send)
+    assert names == {"a", "body_a", "body_a_2", "body_a_3", "body_a_4"}

@@ -6,7 +6,7 @@ from sayso.config.export import export
 from tests.openapi.documents import NUMBER, PAY, SHOP, TEXT, operation, parameter
 
 PATH = "/payees/{payee}"
-WIDER = operation("pay", body={"properties": {"amount": NUMBER, "sender": TEXT, "note": TEXT}})
+WIDER = operation("pay", body={"properties": {"amount": TEXT, "sender": TEXT, "note": TEXT}})
 
 
 @pytest.mark.on_postgres
@@ -20,10 +20,24 @@ def test_the_same_document_changes_nothing_and_a_check_saves_nothing(imports):
 def test_a_changed_schema_is_followed_and_other_edits_are_kept(imports):
     imports(SHOP)
     Operation.objects.update(description="Mine", tags=["mine"], request="POST /v2/{payee}")
-    assert "updated operation api_pay (new argument 'note')" in imports({PATH: {"post": WIDER}})
+    assert "updated operation api_pay (changed argument 'amount')" in imports({PATH: {"post": WIDER}})
     row = Operation.objects.get(name="api_pay")
     assert (row.description, row.tags, row.request) == ("Mine", ["mine"], "POST /v2/{payee}")
-    assert row.send["note"] == "body"
+    assert row.arguments["properties"] == {"payee": TEXT, "amount": TEXT, "sender": TEXT}
+    assert row.send == {"payee": "path", "amount": "body", "sender": "body"}
+
+
+@pytest.mark.parametrize("path", ["/payees", PATH])
+def test_new_arguments_are_held_back_until_the_operation_is_imported_afresh(imports, path):
+    imports({path: {"get": operation("look")}})
+    before = export()
+    wider = {path: {"get": operation("look", parameter("X-Org", "header"), parameter("all", required=True))}}
+    for _ in range(2):
+        assert "held back: 'X-Org', 'all' (required). To take them, delete" in imports(wider)
+        assert export() == before
+    Operation.objects.all().delete()
+    assert "held back" not in imports(wider)
+    assert Operation.objects.get().send["X-Org"] == "header"
 
 
 def test_edited_arguments_are_kept(imports):
@@ -40,6 +54,10 @@ def test_edited_arguments_are_kept(imports):
     [
         ({PATH: {"delete": operation("look")}}, "changed the method or path"),
         ({"/admin/{payee}": {"post": PAY}}, "changed the method or path"),
+        (
+            {PATH: {"post": operation("pay", body={}, media="application/merge-patch+json")}},
+            "changed the type of its body",
+        ),
         # The body's `sender` would get another name, and so escape `fixed` and the rules.
         (
             {PATH: {"post": {**PAY, "parameters": [parameter("sender")]}}},

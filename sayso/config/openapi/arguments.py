@@ -1,10 +1,11 @@
 """An operation's parameters and body as one flat set of arguments, each with its place in the request."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import count
 from typing import Any
+from urllib.parse import parse_qsl
 
 from intents.engine.reasons import quoted
 from intents.engine.subschemas import Schema
@@ -30,6 +31,8 @@ IDENTITY_HEADER = re.compile(
 IDENTITY_FIELD = re.compile(
     r"sudo|impersonate.*|on-?behalf-?of-?user|(act|run)-?as|-method|access-token|api-?key"
 )
+# In JSON, a property such as `api_key` is ordinary data. But some servers read these two there as well.
+IDENTITY_PROPERTIES = {"sudo", "_method"}
 FILE = {
     "type": "object",
     "properties": {
@@ -71,7 +74,7 @@ class Argument:
 
 
 def comparable(name: str) -> str:
-    return name.lower().replace("_", "-")
+    return name.casefold().replace("_", "-")
 
 
 class Arguments:
@@ -84,12 +87,16 @@ class Arguments:
         self.encoding, self.content_type = "json", ""
         self.left_out: list[str] = []  # for a warning each
         self.slashes_allowed: set[str] = set()  # the path parameters that the document says so of
+        for key, _ in parse_qsl(route.path.partition("?")[2], keep_blank_values=True):
+            if self._says_who_calls("query", key):
+                raise ValueError(f"its path sets {quoted(key)}, which could say who is calling")
         parameters = self._parameters()
         self.all = [
             *self._in_path(parameters),
             *self._in_query_and_headers(parameters),
             *self._body(parameters),
         ]
+        _check_case(self.all)
         _give_names(self.all)
 
     def schema(self) -> Schema:
@@ -154,8 +161,12 @@ class Arguments:
 
     def _says_who_calls(self, place: str, name: str) -> bool:
         name = comparable(name)
-        found = IDENTITY_HEADER.search(name) if place == "header" else IDENTITY_FIELD.fullmatch(name)
-        return bool(found) or name in self.key_parameters
+        if place == "header":
+            return bool(IDENTITY_HEADER.search(name)) or name in self.key_parameters
+        # Servers read `sudo[]`, `[sudo]` and `sudo.a` as `sudo`, and PHP reads a dot or a space as `_`.
+        start = re.split(r"[\[\]]", name.lstrip(" []"))[0]
+        readings = (name, re.sub(r"[. ]", "-", start), start.partition(".")[0])
+        return any(IDENTITY_FIELD.fullmatch(each) or each in self.key_parameters for each in readings)
 
     def _leave_out(self, what: str, name: str, why: str) -> None:
         self.left_out.append(f"the {what} {quoted(name)} is left out, as {why}")
@@ -275,7 +286,9 @@ class Arguments:
         for name, schema in fields.items():
             self.document.spend(len(name))
             is_list = self.schemas.kind(schema) == "array"
-            if self.encoding == "json":
+            if self.encoding == "json" and name.casefold() in IDENTITY_PROPERTIES:
+                self._leave_out("property", name, "it could change the method or say who is calling")
+            elif self.encoding == "json":
                 yield Argument("body", name, self.schemas.of_argument(schema), name in required)
             elif self._says_who_calls("body", name):  # many servers read a form's fields as the query's
                 self._leave_out("field", name, "it could say who is calling")
@@ -303,6 +316,15 @@ def _joined(keyword: str, schemas: list[Any]) -> Any:
     return schemas[0] if all(each == schemas[0] for each in schemas) else {keyword: schemas}
 
 
+def _check_case(arguments: list[Argument]) -> None:
+    """A server that ignores case would let one of two such names replace what a rule has read."""
+    seen: dict[tuple[str, str], str] = {}
+    for each in (each for each in arguments if each.place != "path"):
+        place, name = "body" if each.place == "file" else each.place, each.wire_name
+        if (first := seen.setdefault((place, name.casefold()), name)) != name:
+            raise ValueError(f"{quoted(first)} and {quoted(name)} in its {place} differ only in case")
+
+
 def _give_names(arguments: list[Argument]) -> None:
     """The first to have a name keeps it. A later one gets its place in front, and if need be a number."""
     taken: set[str] = set()
@@ -311,9 +333,11 @@ def _give_names(arguments: list[Argument]) -> None:
         plain = (plain if plain == each.wire_name else plain.strip("_"))[:MAX_NAME] or "value"
         each.name = "" if plain in taken else plain
         taken.add(plain)
+    tried: Counter[str] = Counter()  # by stem, so that no number is tried twice
     for each in (each for each in arguments if not each.name):
         place = "body" if each.place in ("whole_body", "file") else each.place
         stem = f"{place}_{NOT_IN_A_NAME.sub('_', each.wire_name).strip('_')}"[: MAX_NAME - 6]
-        names = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
-        each.name = next(name for name in names if name not in taken)
+        while not each.name or each.name in taken:
+            tried[stem] += 1
+            each.name = f"{stem}_{tried[stem]}" if tried[stem] > 1 else stem
         taken.add(each.name)

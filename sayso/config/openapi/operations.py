@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from actions.connectors.tools import fingerprint
 from intents.engine.reasons import quoted
+from intents.engine.subschemas import members
 from intents.models import Connection, Operation
 from intents.tool_names import tool_name
 from sayso.config.importing import Offer, Values, import_offers, operation_name
@@ -22,7 +23,9 @@ from .document import TEMPLATE, Document, DocumentError, Route
 MAX_OPERATIONS = 5000  # in one import
 MAX_SUMMARY = 120
 PATH = re.compile(r"/([\w\-.~!$&'()*+,;=:@%/]|\{[^{}/\s]+\})*(\?[\w\-.~=&%]+)?")
+BROKEN_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
 HOLDS_SLASHES = re.compile(r".*path|ref|branch", re.IGNORECASE)
+NO_ARGUMENTS = {"*": "query"}  # as `send`
 TAKE_IT = "It stays as it was. To take the change, delete the operation and import again"
 
 
@@ -103,6 +106,21 @@ class OfferedRequest(Offer):
     def inputs(self) -> Values:
         return self._inputs
 
+    def inputs_for(self, row: Operation) -> tuple[Values, list[str]]:
+        arguments, send = dict(self._inputs["arguments"]), self._inputs["send"]
+        known = {*row.send, *members(row.arguments, "properties")}
+        if not (new := sorted(send.keys() - known - {"*"})):
+            return self._inputs, []
+        properties, required = arguments.pop("properties"), arguments.pop("required", [])
+        kept = {
+            "properties": {name: each for name, each in properties.items() if name in known},
+            "required": [name for name in required if name in known],
+        }
+        return {
+            "arguments": arguments | {key: value for key, value in kept.items() if value},
+            "send": {name: each for name, each in send.items() if name in known} or NO_ARGUMENTS,
+        }, [quoted(name) + " (required)" * (name in required) for name in new]
+
     def fingerprint(self) -> str:
         return f"{fingerprint(self._request)}-{fingerprint(self._inputs)}"
 
@@ -116,7 +134,8 @@ class OfferedRequest(Offer):
         if not row.imported.startswith(fingerprint(self._request)):
             new = self._request
             now_writes = row.effect == "read" and self.route.method not in ("GET", "HEAD")
-            if now_writes or (row.request, row.encoding) != (new["request"], new["encoding"]):
+            old = (row.request, row.encoding, _media_type(row.headers))
+            if now_writes or old != (new["request"], new["encoding"], _media_type(new["headers"])):
                 what = "type of its body" if row.request == new["request"] else "method or path"
                 raise ValueError(f"the document has changed the {what}. {TAKE_IT}")
         for name, place in {} if edited else self._inputs["send"].items():
@@ -129,6 +148,8 @@ class OfferedRequest(Offer):
             raise ValueError(f"Sayso does not send {self.route.method} requests")
         if len(self.path) > 2000 or not PATH.fullmatch(self.path) or visible(self.path) != self.path:
             raise ValueError("its path must start with a slash, and have only the characters of a URL's path")
+        if BROKEN_ESCAPE.search(self.path):
+            raise ValueError("its path has a % that two hexadecimal digits do not follow")
         if {".", ".."} & set(re.split(r"[/\\;]", unquote(self.path))):
             raise ValueError("its path has a '.' or '..' segment")
         self.document.start_operation()
@@ -142,7 +163,7 @@ class OfferedRequest(Offer):
         self.warnings += not_checked(self.key, dropped)
         return {
             "arguments": arguments,
-            "send": {each.name: each.sent for each in found.all} or {"*": "query"},
+            "send": {each.name: each.sent for each in found.all} or NO_ARGUMENTS,
         }
 
     @cached_property
@@ -182,6 +203,10 @@ class OfferedRequest(Offer):
     def _text(self, key: str) -> str:
         text: Any = self.route.operation.get(key)
         return visible(text) if isinstance(text, str) else ""
+
+
+def _media_type(headers: dict[str, str]) -> str:
+    return next((value for name, value in headers.items() if name.lower() == "content-type"), "")
 
 
 def _attributed(summary: str) -> str:

@@ -15,12 +15,14 @@ from .operations import import_openapi
 
 # An import also creates the starter intent.
 PERMISSIONS = ("view_connection", "add_operation", "change_operation", "add_policy")
+MAX_FILE = 2_000_000  # the server's limit for a request leaves room for the rest of the form
 
 
 class UploadForm(forms.Form):
     document = forms.FileField(
+        widget=forms.FileInput(attrs={"data-limit": MAX_FILE}),
         help_text="Swagger 2.0, or OpenAPI 3.0 or 3.1, in JSON or YAML. "
-        "For a file of 2 MB or more, use the command sayso import-openapi."
+        "For a file of 2 MB or more, use the command sayso import-openapi.",
     )
     only = LinesInput(
         required=False,
