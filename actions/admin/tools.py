@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import Q
 from django.http import HttpRequest
+from django.utils.html import format_html
 
 from actions.connectors.tools import takes_documents
 from actions.models import Action
@@ -14,7 +15,7 @@ from audit.canonical import canonical
 from intents import entries, loosening, redefining
 from intents.admin.config_forms import ConfigAdmin, ConfigForm
 from intents.engine.policy import EVERY
-from intents.models import Connection, Operation, Permission
+from intents.models import Adjustment, Connection, Operation, Permission
 
 from .facts_input import FactsInput
 
@@ -79,6 +80,13 @@ class OperationForm(ConfigForm):
         if arguments := self.fields.get("arguments"):
             arguments.help_text = f"A JSON Schema, such as <code>{SCHEMA}</code>."
             arguments.widget.attrs["rows"] = 10
+        # An export would leave an edit of these out, and the next `sayso apply` would undo it.
+        adjustment = Adjustment.objects.filter(name=self.instance.name).first() if self.before else None
+        for key in self.fields.keys() & adjustment.changes if adjustment else ():
+            field = self.fields[key]
+            field.disabled = True
+            field.help_text = format_html("The adjustment {} sets this. Change it in its file.", adjustment)
+            self.initial[key] = field.prepare_value(self.initial[key])  # which is cleaned as if it were typed
 
 
 @admin.register(Operation)

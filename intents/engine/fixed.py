@@ -54,7 +54,8 @@ def namesakes(operation: OperationDefinition) -> Iterator[str]:
     """A warning for each of the agent's arguments that a target could take for a fixed one."""
 
     def sent_as(name: str) -> str:
-        return str(members(operation.send, name).get("name", name)).casefold()
+        place = operation.send.get(name)
+        return str(place.get("name", name) if isinstance(place, dict) else name).casefold()
 
     by_name = {name.casefold(): name for name in operation.fixed}
     by_sent_name = {sent_as(name): name for name in operation.fixed}

@@ -4,8 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from intents.models import Connection, Operation, Policy
+from sayso.config.openapi.operations import import_openapi
 from tests.harness.accessibility import assert_accessible
-from tests.openapi.documents import operation
+from tests.openapi.documents import SHOP, operation
 
 PATHS = {f"/things/{n}": {"post": operation(f"make{n}", summary="<b>Makes</b> it")} for n in range(60)}
 
@@ -19,7 +20,7 @@ def test_an_admin_uploads_a_document_and_finds_its_operations_in_an_intent(gatew
     page = browse("root", root.url(Connection.objects.get(name="shop")))
     page.get_by_role("link", name="Import from OpenAPI").click()
     upload(b"a: b", "Import")
-    expect(page.locator(".errorlist")).to_contain_text("cannot be read")
+    expect(page.locator(".errorlist:visible")).to_contain_text("cannot be read")
     upload(b" " * 3_000_000, "Import")
     expect(page.locator("#too-large:visible")).to_contain_text("sayso import-openapi shop FILE")
     document = json.dumps({"openapi": "3.0.0", "paths": PATHS | {"/<i>": {"get": {}}}}).encode()
@@ -50,3 +51,17 @@ def test_the_upload_and_the_search_need_their_permissions(company, staff, root):
     assert lesser.post(f"/admin/intents/connection/{shop.pk}/import/").status_code == 403
     assert lesser.get("/admin/intents/policy/search/?text=a").status_code == 403
     assert root.get(f"/admin/intents/connection/{git.pk}/import/").status_code == 404
+
+
+def test_the_keys_of_an_adjustment_cannot_be_edited(company, root):
+    document = json.dumps({"openapi": "3.0.0", "paths": SHOP}).encode()
+    import_openapi(Connection.objects.get(name="shop"), document, "ana")
+    keys = "resource: [a, b], fixed: {sender: actor}, idempotent: true, effect: read, facts: [], link: ''"
+    adjustment = f"adjustments: [{{name: shop_pay, {keys}}}]"
+    company.apply(adjustment)
+    row = Operation.objects.get(name="shop_pay")
+    assert root.get(root.url(row)).text.count("The adjustment shop_pay sets this") == 6
+    root.save(row, {"resource": "edited", "fixed": "", "description": "Mine"})
+    row.refresh_from_db()
+    assert (row.resource, row.fixed, row.description) == (["a", "b"], {"sender": "actor"}, "Mine")
+    assert company.apply(adjustment).changes == []

@@ -3,7 +3,7 @@ from django.core.management import CommandError
 
 from intents.models import Operation
 from sayso.config.export import export
-from tests.openapi.documents import NUMBER, PAY, SHOP, TEXT, operation, parameter
+from tests.openapi.documents import PAY, SHOP, TEXT, operation, parameter
 
 PATH = "/payees/{payee}"
 WIDER = operation("pay", body={"properties": {"amount": TEXT, "sender": TEXT, "note": TEXT}})
