@@ -16,6 +16,20 @@ from tests.harness.processes import ROOT
 from tests.harness.waiting import eventually
 
 
+def run_once_gitea_has_checked(session, reviewers, operation, arguments):
+    """After each push, Gitea checks a pull request in the background, and refuses a merge meanwhile."""
+
+    def attempt():
+        action = session.reaches(session.submit(operation, arguments), "validated")
+        for reviewer in reviewers:
+            reviewer.approve(action)
+        ended = session.wait(action)
+        assert ended["state"] == "succeeded" or "Please try again later" in str(ended["result"]), str(ended)
+        return ended["state"] == "succeeded"
+
+    eventually(attempt, 60)
+
+
 def test_the_manual_leads_to_a_pull_request_that_the_actor_has_rebased_and_merged(
     gitea, bare_gateway, tmp_path
 ):
@@ -44,11 +58,7 @@ def test_the_manual_leads_to_a_pull_request_that_the_actor_has_rebased_and_merge
         return [parent["sha"] for parent in head["parents"]]
 
     def approved(operation, **arguments):
-        eventually(lambda: gitea.api("GET", f"{pulls}/1")["mergeable"])
-        action = session.submit(operation, {**where, "index": 1, **arguments})
-        me.approve(action)
-        ended = session.wait(action)
-        assert ended["state"] == "succeeded", ended
+        run_once_gitea_has_checked(session, [me], operation, {**where, "index": 1, **arguments})
 
     session, me = bare_gateway.session("merger", "me"), bare_gateway.person("me")
     assert outcome(session.submit("gitea_repoGet", where)) == ("denied", "no_actor_token")
@@ -130,9 +140,5 @@ def test_a_merge_card_shows_the_pull_request_and_a_push_between_two_approvals_st
     assert re.search(f"What differs: Commit.*Was.*{shown}.*Now.*{pushed}", looked_up(action), re.DOTALL)
     assert not gitea.api("GET", f"{pulls}/1")["merged"]
 
-    action = session.reaches(session.submit(merge, arguments | {"index": 2}), "validated")
-    one.approve(action)
-    eventually(lambda: gitea.api("GET", f"{pulls}/2")["mergeable"])
-    two.approve(action)
-    assert (ended := session.wait(action))["state"] == "succeeded", str(ended["reason"])
+    run_once_gitea_has_checked(session, [one, two], merge, arguments | {"index": 2})
     assert gitea.api("GET", f"{pulls}/2")["merged"]
