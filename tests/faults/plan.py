@@ -63,7 +63,8 @@ def entries(seed, count):
         operation = "by_host" if fate == "approver_revoked" else pick(OPERATIONS)
         # A call at /mcp can set no expiry, and has to outlive its session to be repeated.
         can = operation.startswith(MCP_SERVERS) and fate not in ("ignored", "session_ended")
-        through_mcp = can and random.random() < THROUGH_MCP
+        # Repeating one that its own agent has withdrawn is meant to make a new action.
+        through_mcp = can and random.random() < THROUGH_MCP and fate != "cancelled"
         yield PlannedAction(f"a{number}", operation, fate, pick(ANSWERS), through_mcp=through_mcp)
 
 
