@@ -27,6 +27,10 @@ class ConnectionType:
     # Operations that all its connections share, keyed as in a file. Editing one voids its approvals.
     builtin_operations: ClassVar[Sequence[EntryFields]] = ()
 
+    def operations_of(self, connection: ConnectionDefinition) -> Sequence[EntryFields]:
+        """Those that this one connection brings, keyed as in a file. Each is named `<connection>_<word>`."""
+        return ()
+
     def resolve_paths(self, connection: ConnectionDefinition, folder: Path) -> ConnectionDefinition:
         """Makes relative paths absolute, for a connection in a configuration file that lies in `folder`."""
         return connection

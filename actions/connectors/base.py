@@ -17,7 +17,7 @@ from intents.engine.reasons import Code, Denied, Reason
 
 from . import result_filter, results
 from .previews import AgentText, Preview, Request, Sentence, Wording
-from .protocol import Health, Job, Outcome, Refused, Succeeded, Target, Tool, Unreached
+from .protocol import Health, Inspection, Job, Outcome, Refused, Succeeded, Target, Tool, Unreached
 
 
 class Connector(ConnectionType, ABC):
@@ -68,6 +68,10 @@ class Connector(ConnectionType, ABC):
     def check(self, job: Job) -> Refused | Unreached | None:
         """Why the action would not go through, if the target shows that. It must have no effect."""
         return None
+
+    def inspect(self, job: Job) -> Inspection | Refused | Unreached:
+        """For an operation that is `inspected`, before its verdict. It must have no effect."""
+        return Inspection(job.resources)
 
     def current_revision(self, target: Target) -> str | None:
         """Asked while cards of a revisioned, built-in operation wait. Those with another base go stale."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,21 @@ class FilePatch:
 class Diff:
     files: Sequence[FilePatch]
     argument: str = ""  # the argument that it shows in full, which the card then leaves out
+
+
+@dataclass(frozen=True)
+class ChangedRows:
+    """The rows of one table that are inserted, or updated, or deleted."""
+
+    table: str
+    verb: Literal["insert", "update", "delete"]
+    count: int
+    cause: Literal["", "cascade", "trigger"] = ""  # empty if the action itself names the table
+    columns: Sequence[str] = ()
+    key: Sequence[str] = ()  # the columns that tell a row from the others
+    set_later: Sequence[str] = ()  # the columns whose new value may differ when it runs, such as a time
+    # Some or all of the rows, each before and after: a JSON value for each column, or None for no row.
+    sample: Sequence[tuple[Sequence[Any] | None, Sequence[Any] | None]] = ()
 
 
 Preview = Fields | Table | Diff

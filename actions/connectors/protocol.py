@@ -1,6 +1,6 @@
 """What Sayso hands a connector, and what it gets back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
@@ -8,6 +8,7 @@ from typing import Any, Literal
 from intents.engine.definitions import OperationDefinition
 from intents.engine.reasons import Code, Reason
 
+from .previews import ChangedRows
 from .tools import Tool as Tool
 from .tools import fingerprint as fingerprint
 
@@ -29,6 +30,7 @@ class Target:
     directory: str = ""
     headers: dict[str, str] = field(default_factory=dict, repr=False, compare=False)  # for every request
     new_branches: str = ""
+    functions: tuple[str, ...] = ()  # of a database, that statements may call beside the harmless ones
     stateless: bool = False  # it keeps nothing between calls, so sessions may share what is kept open
     sources: tuple[object, ...] = field(default=(), repr=False)  # of the credentials, as configured
     owner: int = 0  # tells apart the people whose own token it has; 0 if it has nobody's
@@ -63,6 +65,22 @@ class Job:
     follows_earlier_calls: Callable[[], bool] = lambda: False
     # Tells whoever waits how far it is, of what total, and a text with no credential. It returns at once.
     report_progress: Callable[[float, float | None, str], None] = lambda progress, total, message: None
+    resources: tuple[str, ...] = ()  # all that have been judged
+    fingerprint: str = ""  # that of its `Inspection`
+    # By operation and resource: False if this session is denied that, whatever the arguments are.
+    could_use: Callable[[str, str], bool] = lambda operation, resource: True
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What the target says that an action would touch and do. The agent is shown only `fault`."""
+
+    resources: tuple[str, ...]  # judged along with those that the arguments name
+    facts: Mapping[str, Any] = field(default_factory=dict)  # the operation's `inspected_facts`
+    changes: Sequence[ChangedRows] | None = None  # for the card; None for a read
+    fingerprint: str = ""  # for `run`, to tell whether it is still doing what was judged and shown
+    fault: Reason | None = None  # why it cannot run, without data of the target. A rule's denial comes first
+    detail: str = ""  # the target's own words for the fault, which the agent gets only with ALLOW
 
 
 @dataclass(frozen=True)

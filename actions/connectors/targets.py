@@ -43,6 +43,7 @@ def unfilled(connection: ConnectionDefinition) -> Target:
         directory=connection.directory,
         new_branches=connection.new_branches,
         stateless=connection.stateless,
+        functions=connection.functions,
         sources=tuple(each if isinstance(each, str) else tuple(sorted(each.items())) for each in sources),
     )
 

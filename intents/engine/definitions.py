@@ -31,6 +31,7 @@ class ConnectionDefinition:
     env: Mapping[str, str] = field(default_factory=dict)
     directory: str = ""
     stateless: bool = False
+    functions: tuple[str, ...] = ()
 
     @classmethod
     def from_entry(cls, entry: EntryFields) -> Self:
@@ -76,6 +77,9 @@ class OperationDefinition:
     labels: tuple[str, ...] = ()
     spends: Mapping[str, str | float] = field(default_factory=dict)
     trusts: Mapping[str, str | list[str]] = field(default_factory=dict)
+    # Only a connector's own operations have these: see `Connector.inspect`.
+    inspected: bool = False
+    inspected_facts: Mapping[str, list[str]] = field(default_factory=dict)  # each with its keys
 
     @classmethod
     def from_entry(cls, entry: EntryFields) -> Self:

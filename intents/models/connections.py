@@ -65,6 +65,11 @@ class Connection(Named):
         db_default=False,
         help_text="The MCP server keeps nothing between calls, so all sessions may share one connection.",
     )
+    functions = LinesField(
+        default=list,
+        blank=True,
+        help_text="For sql. Functions that a statement may call, beside the harmless built-in ones.",
+    )
     command = models.JSONField(default=list, blank=True, editable=False)
     env = models.JSONField(default=dict, blank=True, editable=False)
     directory = models.CharField(max_length=2000, blank=True, editable=False)

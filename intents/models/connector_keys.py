@@ -27,7 +27,7 @@ def keys_not_taken(row: Named, connector: ConnectionType, listed_in: str) -> Ite
 
 
 def values_of(row: Named, definition: type[ConnectionDefinition | OperationDefinition]) -> dict[str, Any]:
-    return {field.name: getattr(row, field.name) for field in fields(definition)}
+    return {field.name: getattr(row, field.name) for field in fields(definition) if hasattr(row, field.name)}
 
 
 def copy_changes(row: Named, before: object, after: object) -> None:
