@@ -25,6 +25,7 @@ class Kind(StrEnum):
     USER_LINKED = "user.linked"
     CONFIG_SAVED = "config.saved"
     CONFIG_DELETED = "config.deleted"
+    CONFIG_OWNER_CHANGED = "config.owner_changed"
     LOOK_UP_TRIED = "look_up.tried"
     ACCOUNT_CREATED = "account.created"
     ACCOUNT_CHANGED = "account.changed"

@@ -11,7 +11,7 @@ class IntentsConfig(AppConfig):
     def ready(self) -> None:
         from audit.acting import who
 
-        from . import people, tokens
+        from . import owners, people, tokens
         from .models import AgentToken
 
         def revoke(instance: AgentToken, **_: Any) -> None:
@@ -20,3 +20,4 @@ class IntentsConfig(AppConfig):
         # Deleting an agent takes its tokens along, and their sessions must end with them.
         pre_delete.connect(revoke, AgentToken, weak=False)
         people.watch()
+        owners.watch()

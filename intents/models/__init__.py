@@ -3,6 +3,7 @@ from .agents import Agent, AgentToken, Halt, Permission
 from .connections import Connection
 from .lists import ListVersion, NamedList
 from .operations import Operation
+from .ownership import Ownership
 from .policies import Policy, PolicyVersion
 from .sessions import Session
 
@@ -15,6 +16,7 @@ __all__ = [
     "ListVersion",
     "NamedList",
     "Operation",
+    "Ownership",
     "Permission",
     "Policy",
     "PolicyVersion",
