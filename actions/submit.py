@@ -13,7 +13,7 @@ from audit.canonical import canonical, digest
 from audit.record import SAYSO
 from intents import authority, catalog, reviewers, sessions
 from intents.engine.context import amounts
-from intents.engine.decide import LOOKING_UP, Finding, Ruling
+from intents.engine.decide import LOOKING_UP, Ruling
 from intents.engine.definitions import Definition
 from intents.engine.policy import Verdict
 from intents.engine.reasons import Code, Denied, Reason
@@ -138,7 +138,7 @@ def _create(session: Session, sent: dict[str, Any], prepared: PreparedAction, wh
             sent = {**sent, "arguments": {}}
         _seal(action, sent)
         action.policies = {session.version.name: [session.version.number]}
-        ruling = Ruling((Finding(Verdict.DENY, denial.reason.code, denial.reason.message),))
+        ruling = Ruling.denial(denial.reason)
     action.ruling = ruling
 
     if ruling.verdict == Verdict.DENY:
@@ -202,7 +202,7 @@ def _expiry(session: Session, deadline: datetime | None) -> datetime:
 
 
 def _admit(action: Action, ruling: Ruling, who: str) -> None:
-    action.look_due = bool(action.definition.operation.facts)
+    action.look_due = action.definition.operation.needs_look
     if not action.replaces_id:  # an amendment takes the place of a card
         if action.connection or action.look_due:
             limits.check_room_in_queue(action.session, action.connection)
@@ -227,18 +227,29 @@ def judge(action: Action, found: facts.Found) -> None:
         if stopped := checks.sender_stopped(action):
             found = facts.Found(fault=stopped)
         facts.record(action, found)
-        if found.fault:
-            action.ruling = Ruling((Finding(Verdict.DENY, found.fault.code, found.fault.message),))
-        else:
-            # It keeps its place among the session's actions, but those before it may have been denied since.
-            action.totals_seen = {}
-            action.ruling = checks.rule_on(action, Stage.EXECUTION)
-            _set_reviews(action, action.ruling)
-    if found.fault or action.verdict == Verdict.DENY:
-        stop(action, found.fault or action.ruling.reason)
+        action.ruling = _rule_after_look(action, found)
+        _set_reviews(action, action.ruling)
+        if action.verdict == Verdict.ASK:
+            facts.record_for_grants(action)
+    if refusal := action.ruling.reason if action.verdict == Verdict.DENY else found.fault:
+        facts.forget_changes(action)
+        stop(action, refusal)
         suspension.count_denial(action)
     else:
         validate(action)
+
+
+def _rule_after_look(action: Action, found: facts.Found) -> Ruling:
+    if found.fault and not found.resources:
+        return Ruling.denial(found.fault)
+    # It keeps its place among the session's actions, but those before it may have been denied since.
+    action.totals_seen = {}
+    ruling = checks.rule_on(action, Stage.EXECUTION)
+    if not found.fault or ruling.verdict == Verdict.DENY:  # so a fault says nothing of a closed resource
+        return ruling
+    # The target's own words may quote its data, which only ALLOW releases without a person.
+    detail = found.detail if ruling.verdict == Verdict.ALLOW else ""
+    return Ruling.denial(Reason(found.fault.code, f"{found.fault.message} {detail}".strip()))
 
 
 def _set_reviews(action: Action, ruling: Ruling) -> None:

@@ -47,7 +47,8 @@ def move(action: Action, *path: State, reason: Reason, who: str = SAYSO) -> None
     if before == State.PROPOSED:
         action.look_due = False
     elif before == State.VALIDATED and action.state == State.APPROVED:
-        action.look_due = action.looked_at is not None  # the target may have changed while people thought
+        # The target may have changed while people thought.
+        action.look_due = bool(action.looked_at and action.definition.operation.facts)
     action.reason = reason
     action.updated_at = timezone.now()
     action.finished_at = action.updated_at if action.state in FINAL else None

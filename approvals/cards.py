@@ -28,6 +28,7 @@ from .display import previews, values
 from .display.commands import commands_of
 from .display.facts import looked_up
 from .display.request import exact_request
+from .display.rows import changed_rows
 from .display.text import LIGHT, NEVER_LIGHT, weight
 
 REFUSED = Q(~AMENDED, state__in=(State.DENIED, State.REJECTED))
@@ -136,6 +137,7 @@ class ActionCard:
         return {
             "effect": values.sentence(effect, arguments, previews.unfilled(action)),
             **looked_up(action),
+            **changed_rows(action),  # whose `effect` is the more exact
             **previews.arguments_and_preview(action),
             **exact_request(action, whole),
             "evidence": previews.evidence(action) if action.state == State.UNKNOWN else "",

@@ -16,7 +16,7 @@ from intents.models import PolicyVersion
 
 def asking(action: Action) -> list[tuple[Finding, Rule]]:
     """The findings that ask, each with its rule."""
-    provisional = not action.looked_at and action.definition.operation.facts  # never judged with its facts
+    provisional = not action.looked_at and action.definition.operation.needs_look
     findings = action.ruling.asking if action.verdict == Verdict.ASK and not provisional else []
     return [(finding, _rule(finding, action.session.version)) for finding in findings]
 

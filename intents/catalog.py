@@ -1,6 +1,7 @@
 """Looks up the operations that are defined right now, built-in ones included. Nothing is cached."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 
 from django.db.models import QuerySet
 
@@ -8,19 +9,21 @@ from database.prepared import prepared
 
 from . import connection_types
 from .authority import authority_for, intents_of
-from .engine.decide import Authority
+from .engine.decide import Authority, Call, decide
 from .engine.definitions import Definition, OperationDefinition
 from .engine.policy import EVERY, TAG, Verdict
 from .engine.reasons import Code, Denied, quoted
 from .entries import entry_of
 from .models import Connection, Operation, Session
-from .models.operations import builtin_operations, named_by
+from .models.operations import brought_by_its_connection, builtin_operations, named_by
 
 
 def definition_of(name: str, resource: str | None) -> Definition:
     """For a built-in operation, the first segment of the resource picks the connection."""
     for operation in _operation(name):
         return _definition(operation)
+    if brought := brought_by_its_connection(name):
+        return Definition.from_entries(brought[0], entry_of(brought[1]))
     kind, entry = connection_types.builtin_operation(name) or ("", {})
     if not (connections := {row.name: row for row in Connection.objects.filter(type=kind)}):
         raise Denied(Code.UNKNOWN_OPERATION, f"There is no operation {quoted(name)}. Use one that is listed.")
@@ -31,9 +34,11 @@ def definition_of(name: str, resource: str | None) -> Definition:
 def definitions(keys: Collection[str] = (EVERY,)) -> Iterator[Definition]:
     """At least the operations that these keys of a policy's verdicts speak of.
 
-    A built-in one has an empty connection, since an action's resource picks it.
+    One that a type's connections share has an empty connection, since an action's resource picks it.
     """
-    yield from (Definition.from_entries(entry, {}) for entry in builtin_operations())
+    for entry in builtin_operations():
+        shared = not entry.get("connection")
+        yield Definition.from_entries(entry, {}) if shared else definition_of(entry["name"], None)
     yield from map(_definition, named_by(keys).select_related("connection"))
 
 
@@ -42,6 +47,14 @@ def usable(session: Session) -> list[Definition]:
     authority = authority_for(session.actor, intents_of(session))
     keys = min((list(intent.verdicts) for intent in authority.intents), key=len, default=[EVERY])
     return [each for each in definitions(keys) if _usable(each.operation, authority)]
+
+
+def usable_resources(session: Session, operation: str) -> Callable[[str], bool]:
+    """Tells whether some call of the operation on a resource could get past the permissions and policies."""
+    authority = authority_for(session.actor, intents_of(session))
+    tags = definition_of(operation, None).operation.tags
+    call = Call(operation, (), {}, session.actor.username, tags, any_arguments=True)
+    return lambda resource: decide(replace(call, resources=(resource,)), authority).verdict != Verdict.DENY
 
 
 def _usable(operation: OperationDefinition, authority: Authority) -> bool:

@@ -47,10 +47,10 @@ def _taken_from_rules(edited: Operation | None) -> Iterator[str]:
     for policy, key, names in entries:
         had, has = (
             {
-                fact["name"]
+                name
                 for each in operations.values()
                 if key in policy.keys_for(each.name, each.tags)
-                for fact in each.facts
+                for name in each.fact_names
             }
             for operations in (stored, after)
         )

@@ -18,7 +18,7 @@ from intents.engine import schemas
 from intents.engine.context import Context, Id, Needs
 from intents.engine.decide import Authority, Finding, Ruling, decide
 from intents.engine.policy import Review, Verdict
-from intents.engine.reasons import Code, Denied
+from intents.engine.reasons import Denied
 from intents.models import Agent, Policy, Session
 from intents.models.fields import LinesInput
 
@@ -77,10 +77,7 @@ def _decide(action: Action, context: Context) -> Ruling:
 
 
 def _rule_on(action: Action) -> Ruling:
-    ruling = checks.rule_on(action, Stage.SUBMISSION)
-    if action.facts and ruling.reason.code == Code.CONDITION_ERROR:
-        return _decide(action, context_of(action, _needs(action), Stage.SUBMISSION))
-    return ruling
+    return checks.rule_on(action, Stage.SUBMISSION, may_quote_facts=True)
 
 
 def place_of(finding: Finding, version: bool = True) -> str:
@@ -119,11 +116,11 @@ def explain(
         rule_on = premises.rule_on if premises else _rule_on
         given_facts.check(action.definition.operation, facts or {})
         ruling = rule_on(action)
-        if action.definition.operation.facts and ruling.verdict != Verdict.DENY:  # only a DENY is final
+        if action.definition.operation.fact_names and ruling.verdict != Verdict.DENY:  # only a DENY is final
             given_facts.put_in(action, facts or {}, _needs(action))
             ruling = rule_on(action)
     except Denied as denial:
-        ruling = Ruling((Finding(Verdict.DENY, denial.reason.code, denial.reason.message),))
+        ruling = Ruling.denial(denial.reason)
     unsatisfiable_reviews = reviewers.unmet(ruling.reviews, actor)
     transaction.set_rollback(True)  # reading an actor's total brings its window up to date
     return Explanation(ruling, action.resources, unsatisfiable_reviews)

@@ -1,6 +1,6 @@
 """Facts that someone typed in the place of a look-up, for `explain`."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from actions import checks
@@ -18,10 +18,15 @@ class UnusableFacts(ValueError):
 
 
 def check(operation: OperationDefinition, given: dict[str, Any]) -> None:
-    reads = {each["name"]: each["read"] for each in operation.facts}
+    reads, names = {each["name"]: each["read"] for each in operation.facts}, operation.fact_names
     for name, result in given.items():
-        if name not in reads:
-            raise UnusableFacts(f"{operation.name} has no fact {name}{did_you_mean(name, reads)}")
+        if name not in names:
+            raise UnusableFacts(f"{operation.name} has no fact {name}{did_you_mean(name, names)}")
+        if name in operation.inspected_facts:
+            keys: Sequence[str] = operation.inspected_facts[name]
+            if not (isinstance(result, dict) and result and result.keys() <= {*keys}):
+                raise UnusableFacts(f"{name} must be an object with the keys {' or '.join(keys)}.")
+            continue
         keys = result_keys(reads[name])
         if keys and not (isinstance(result, dict) and result.keys() & {*keys}):
             raise UnusableFacts(
@@ -33,7 +38,7 @@ def put_in(action: Action, given: dict[str, Any], needs: Needs) -> None:
     """Gives an unsaved action its facts, and the arguments that they fill in. May raise Denied."""
     operation = action.definition.operation
     paths = [*needs.facts, *(path for each in operation.fixed.values() for path in compiled(each).fact_paths)]
-    if missing := sorted(names_read(paths, [each["name"] for each in operation.facts]) - given.keys()):
+    if missing := sorted(names_read(paths, operation.fact_names) - given.keys()):
         raise UnusableFacts(
             f"The verdict depends on what Sayso would look up, and it contacts no target here. "
             f"Give {' and '.join(missing)} under `facts`."

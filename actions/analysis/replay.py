@@ -27,8 +27,8 @@ from intents.engine.decide import Authority, Call, Ruling, decide
 from intents.engine.globs import Globs
 from intents.engine.policy import HeldPermission, Policy, Verdict
 from intents.engine.reasons import Code
-from intents.models import Operation, PolicyVersion, Session
 from intents.models import Policy as Saved
+from intents.models import PolicyVersion, Session
 
 from .explain import place_of
 from .given_facts import names_read
@@ -46,8 +46,7 @@ def declared_today() -> dict[str, set[vocabulary.Word]]:
 
 def facts_today() -> dict[str, set[str]]:
     """Their names, by operation."""
-    rows = Operation.objects.exclude(facts=[]).values_list("name", "facts")
-    return {name: {each["name"] for each in facts} for name, facts in rows}
+    return {each.operation.name: {*each.operation.fact_names} for each in catalog.definitions()}
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,7 @@ class Cases:
 
     def add(self, action: Action, operation: OperationDefinition) -> None:
         facts = json.loads(action.facts_text or "{}")
-        if any(each["name"] not in facts for each in operation.facts):
+        if any(name not in facts for name in operation.fact_names):
             self.without_facts += 1
             return
         self.count += 1

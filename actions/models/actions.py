@@ -160,7 +160,7 @@ class Action(models.Model):
     @cached_property
     def facts(self) -> Mapping[str, Any] | None:
         """As rules read them. None if the operation has facts, and they are not there."""
-        if not self.definition.operation.facts:
+        if not self.definition.operation.fact_names:
             return {}
         found: dict[str, Any] | None = json.loads(self.facts_text or "null")
         return found

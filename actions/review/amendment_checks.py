@@ -5,7 +5,6 @@ The question and its answer pass through the database. `worker/waiting_cards.py`
 
 import json
 import time
-from datetime import datetime
 
 from actions.connectors.previews import Wording
 from actions.facts import Found
@@ -43,8 +42,7 @@ def require_applies(action: Action, amended: Action) -> Found:
         asked.delete()  # the target may answer differently the next time
     if fault:
         raise _problem(wording, *fault)
-    values, arguments, at = json.loads(check.found_text)
-    return Found(values, arguments, datetime.fromisoformat(at))
+    return Found.from_text(check.found_text)
 
 
 def _problem(wording: Wording, code: str, message: str) -> Problem:

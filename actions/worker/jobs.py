@@ -1,7 +1,8 @@
 """What a worker hands a connector, and what it keeps of the outcome."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from django.db import close_old_connections
@@ -11,13 +12,16 @@ from actions.connectors import results, targets
 from actions.connectors.base import connector_for
 from actions.connectors.protocol import Job, Outcome, Unreached
 from actions.models import Action, Decision
+from intents import catalog, sessions
 from intents.engine.definitions import ConnectionDefinition, Definition
+from intents.engine.reasons import Denied
 
 from . import holding, outages
 
 
 def for_action(action: Action, claim_id: str = "") -> Job:
     """Made from the stored envelope and definitions alone: what was shown is what runs."""
+    usable = cache(lambda name: outages.retry_until_database_is_back(_usable_resources, action, name))
     return replace(
         _job(action, action.definition, action.envelope["arguments"], action.resource, str(action.uuid)),
         base_revision=action.envelope["baseRevision"] if action.revisioned else None,
@@ -29,6 +33,9 @@ def for_action(action: Action, claim_id: str = "") -> Job:
             _record_receipt, action, claim_id, receipt
         ),
         report_progress=partial(hints.report_progress, action),
+        resources=tuple(action.resources),
+        fingerprint=action.shown.get("fingerprint", ""),
+        could_use=lambda operation, resource: usable(operation)(resource),
     )
 
 
@@ -84,6 +91,15 @@ def _record_receipt(action: Action, claim_id: str, receipt: str) -> bool:
     recorded = claims.record_receipt(action, claim_id, receipt)
     close_old_connections()
     return recorded
+
+
+def _usable_resources(action: Action, operation: str) -> Callable[[str], bool]:
+    try:
+        return catalog.usable_resources(sessions.read(action.session_id), operation)
+    except Denied:  # its connection has been deleted
+        return lambda resource: False
+    finally:
+        close_old_connections()
 
 
 def _follows_earlier_calls(action: Action, connection: str) -> bool:

@@ -66,7 +66,7 @@ def look_again(action: Action) -> Found:
 @contextmanager
 def turn_at(action: Action) -> Iterator[bool]:
     """Whether this thread is to see to the action. A slow look-up is queued again while it still runs."""
-    if not action.definition.operation.facts:
+    if not action.definition.operation.needs_look:
         yield True
         return
     mine, key = object(), (action.pk, action.state)

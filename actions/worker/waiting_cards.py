@@ -9,6 +9,7 @@ from django.db import close_old_connections
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
+from actions import checks
 from actions.connectors.base import installed_connectors
 from actions.connectors.protocol import Target
 from actions.connectors.redaction import redact
@@ -36,7 +37,7 @@ def look_at_target(action: Action) -> None:
     alike = Action.objects.filter(state=State.VALIDATED, definition_text=action.definition_text)
     # Listed first, since a card that comes later may rest on a newer revision than the one found below.
     cards = list(alike.values_list("pk", flat=True))
-    asked = [action.pk] if action.definition.operation.facts else cards  # a look-up is its session's own
+    asked = [action.pk] if action.definition.operation.needs_look else cards  # a look is its session's own
     for check in list(AmendmentCheck.objects.filter(action__in=asked, fault_text="")):
         _check_amendment(check)
     if not (action.needs_check and action.revisioned):
@@ -59,11 +60,14 @@ def _check_amendment(check: AmendmentCheck) -> None:
     amended = check.action  # never saved
     envelope = {**json.loads(amended.envelope_text), "arguments": json.loads(check.arguments_text)}
     amended.envelope_text, amended.resource = canonical(envelope), check.resource
+    if amended.definition.operation.inspected:
+        amended.resources = list(checks.resources_of(amended.definition, envelope["arguments"], None))
     found = proposals.examine(amended)
-    fault = found.fault and [found.fault.code, f"{found.fault.message} {found.detail}".strip()]
+    # With the resources known, the verdict comes first, and then the fault.
+    fault = None if found.resources else found.fault
     AmendmentCheck.objects.filter(pk=check.pk).update(
-        fault_text=json.dumps(fault),
-        found_text=json.dumps([found.values, found.arguments, found.at.isoformat()]),
+        fault_text=json.dumps(fault and [fault.code, f"{fault.message} {found.detail}".strip()]),
+        found_text=found.text,
     )
 
 

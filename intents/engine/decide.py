@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from .condition_work import Meter
 from .conditions import Condition, ConditionError
@@ -29,6 +29,7 @@ class Call:
     context: Context = field(default_factory=Context)
     args_from_facts: frozenset[str] = frozenset()  # absent from `args` until the facts are there
     may_quote_facts: bool = False  # in its messages, which is only for an admin
+    any_arguments: bool = False  # no condition is evaluated, so only a DENY is final
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,11 @@ class Finding:
 @dataclass(frozen=True)
 class Ruling:
     findings: tuple[Finding, ...]  # the one that decides comes first
+
+    @classmethod
+    def denial(cls, reason: Reason) -> Self:
+        """One that no policy gave."""
+        return cls((Finding(Verdict.DENY, reason.code, reason.message),))
 
     @property
     def verdict(self) -> Verdict:
@@ -182,6 +188,8 @@ class _Judge:
         return bool(rule.when and rule.when.rests_on_facts(self.call.args_from_facts))
 
     def waits_for_facts(self, rule: Rule) -> bool:
+        if self.call.any_arguments:
+            return rule.when is not None
         return self.call.context.facts is None and self.rests_on_facts(rule)
 
     def cause(self, rule: Rule, error: ConditionError) -> str:

@@ -90,6 +90,15 @@ class OperationDefinition:
         return self.effect != "read"
 
     @property
+    def needs_look(self) -> bool:
+        """Whether its verdict waits until a worker has looked at a target."""
+        return bool(self.facts) or self.inspected
+
+    @property
+    def fact_names(self) -> list[str]:
+        return [*(each["name"] for each in self.facts), *self.inspected_facts]
+
+    @property
     def needs_base_revision(self) -> bool:
         return self.writes and self.revisioned
 

@@ -39,6 +39,7 @@ def _read_facts(rules: Sequence[Rule]) -> bool:
 
 def _shape_of_facts(operation: OperationDefinition, result_keys: Callable[[str], Sequence[str]]) -> Shape:
     keys = {entry["name"]: result_keys(entry["read"]) for entry in operation.facts}
+    keys |= operation.inspected_facts
     results = {
         name: {"properties": {key: {} for key in each}, "additionalProperties": not each}
         for name, each in keys.items()

@@ -1,5 +1,6 @@
 """The systems that Sayso can act on."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,7 +11,7 @@ from django.db import models
 
 from intents import connection_types
 from intents.engine.context import check_word
-from intents.engine.definitions import CREDENTIAL, PER_ACTOR, ConnectionDefinition
+from intents.engine.definitions import CREDENTIAL, PER_ACTOR, ConnectionDefinition, EntryFields
 
 from .connector_keys import connector_of, copy_changes, keys_not_taken, values_of
 from .credential_keys import check_headers, check_oauth
@@ -77,6 +78,10 @@ class Connection(Named):
     def as_definition(self) -> ConnectionDefinition:
         return ConnectionDefinition.from_entry(values_of(self, ConnectionDefinition))
 
+    def own_operations(self) -> Sequence[EntryFields]:
+        connector = connection_types.installed().get(self.type)
+        return connector.operations_of(self.as_definition()) if connector else ()
+
     def resolve_paths(self, folder: Path) -> None:
         """For a connection from a configuration file in `folder`, before it is checked."""
         if connector := connection_types.installed().get(self.type):
@@ -105,7 +110,7 @@ class Connection(Named):
         given = self.as_definition()
         copy_changes(self, given, connector.clean_connection(given))
         with blame("type"):
-            names = [entry["name"] for entry in connector.builtin_operations]
+            names = [entry["name"] for entry in (*connector.builtin_operations, *self.own_operations())]
             if apps.get_model("intents", "Operation").objects.filter(name__in=names).exists():
                 raise ValueError(f"{self.type} brings {' and '.join(names)}, but one of those names is taken")
             if self.pk and Connection.objects.filter(pk=self.pk).exclude(type=self.type).exists():

@@ -9,6 +9,7 @@ from typing import Any
 from django.db import models
 from django.db.models import Q, QuerySet
 
+from database.prepared import prepared
 from intents import connection_types
 from intents.connection_types import ConnectionType
 from intents.engine import facts, fixed, links, schemas
@@ -107,6 +108,8 @@ class Operation(Named):
             builtin = connection_types.builtin_operation(self.name)
             if builtin and Connection.objects.filter(type=builtin[0]).exists():
                 raise ValueError(f"the {builtin[0]} connections already bring an operation of this name")
+            if brought := brought_by_its_connection(self.name):
+                raise ValueError(f"the connection {brought[1]} already brings an operation of this name")
             check_unambiguous(self.name, Operation.objects.exclude(pk=self.pk).values_list("name", flat=True))
         with blame("tags"):
             for tag in self.tags:
@@ -223,10 +226,26 @@ def _paths(given: Any) -> list[str]:
 
 
 def builtin_operations() -> list[EntryFields]:
-    """Those that connectors bring, for the types that some connection has."""
-    in_use = set(Connection.objects.values_list("type", flat=True))
+    """Those that connectors bring: for the types that some connection has, and for each connection."""
+    connections = list(Connection.objects.all())
+    in_use = {row.type for row in connections}
     connectors = (each for each in connection_types.installed().values() if each.type in in_use)
-    return [entry for connector in connectors for entry in connector.builtin_operations]
+    shared = [entry for connector in connectors for entry in connector.builtin_operations]
+    return shared + [entry for row in connections for entry in row.own_operations()]
+
+
+def brought_by_its_connection(name: str) -> tuple[EntryFields, Connection] | None:
+    """The operation named `<connection>_<word>` that this connection brings, and the connection."""
+    for row in _connection(name.rpartition("_")[0]):
+        for entry in row.own_operations():
+            if entry["name"] == name:
+                return entry, row
+    return None
+
+
+@prepared
+def _connection(name: str) -> QuerySet[Connection]:
+    return Connection.objects.filter(name=name)
 
 
 def result_keys(name: str) -> Sequence[str]:

@@ -6,7 +6,8 @@ from actions.api.replies import OperationReply, session_reply
 from intents import catalog
 from intents.engine.definitions import Definition
 from intents.engine.reasons import Denied
-from intents.models import Operation, Session
+from intents.models import Session
+from intents.models.operations import defined_operations
 from intents.problems import Problem
 from intents.tool_names import HASHED, tool_name
 
@@ -58,5 +59,5 @@ def _definition(name: str) -> Definition | None:
     try:
         return catalog.definition_of(name, None)
     except Denied:
-        names = Operation.objects.values_list("name", flat=True) if HASHED.fullmatch(name) else ()
+        names = [each.name for each in defined_operations()] if HASHED.fullmatch(name) else ()
         return next((_definition(each) for each in names if each != name == tool_name(each)), None)
