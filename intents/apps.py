@@ -1,7 +1,4 @@
-from typing import Any
-
 from django.apps import AppConfig
-from django.db.models.signals import pre_delete
 
 
 class IntentsConfig(AppConfig):
@@ -9,15 +6,7 @@ class IntentsConfig(AppConfig):
     verbose_name = "Authority"
 
     def ready(self) -> None:
-        from audit.acting import who
+        from . import people, session_ends
 
-        from . import owners, people, tokens
-        from .models import AgentToken
-
-        def revoke(instance: AgentToken, **_: Any) -> None:
-            tokens.revoke(instance, who())
-
-        # Deleting an agent takes its tokens along, and their sessions must end with them.
-        pre_delete.connect(revoke, AgentToken, weak=False)
+        session_ends.watch()
         people.watch()
-        owners.watch()

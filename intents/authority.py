@@ -1,5 +1,6 @@
 """Reads what holds right now. Nothing that can change is cached, so an edit counts from the next request."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -13,7 +14,7 @@ from .engine.globs import Globs
 from .engine.policy import HeldPermission
 from .engine.policy import Policy as Rules
 from .engine.reasons import Code, Denied
-from .models import Halt, Permission, Policy, Session
+from .models import Agent, Halt, Permission, Policy, Session
 from .models.policies import compile_version
 
 
@@ -28,6 +29,12 @@ def with_halted(sessions: QuerySet[Session]) -> QuerySet[Session]:
     return sessions.annotate(may_be_halted=Exists(_halts_for(OuterRef("agent"))))  # type: ignore[no-redef]
 
 
+def with_membership(sessions: QuerySet[Session]) -> QuerySet[Session]:
+    """Fills in `known_member`, which spares `check_active` a statement for a group token's session."""
+    member = User.groups.through.objects.filter(user=OuterRef("actor"), group=OuterRef("token__group"))
+    return sessions.annotate(known_member=Exists(member))  # type: ignore[no-redef]
+
+
 def check_session_not_halted(session: Session) -> None:
     """As of the moment when the session was read, like `check_active`."""
     if session.may_be_halted:
@@ -35,7 +42,7 @@ def check_session_not_halted(session: Session) -> None:
 
 
 def check_active(session: Session) -> None:
-    token, policy = session.token, session.version.policy
+    token = session.token
     if session.state == Session.State.PENDING and not session.overdue:
         problem = f"The session waits for {session.actor} to approve it. Then submit with a new actionId."
     elif session.state == Session.State.SUSPENDED and not session.overdue:
@@ -47,19 +54,33 @@ def check_active(session: Session) -> None:
         problem = f"The session is {'expired' if session.overdue else session.state}. Nothing runs in it."
     elif token is None or not token.valid:
         problem = "The agent's token has expired or was revoked. Nothing runs in this session."
-    elif policy is None or not (
-        token.agent.intent_id == policy.pk or token.agent.intents.filter(pk=policy.pk).exists()
-    ):
+    elif token.group_id and not (session.known_member or session.actor.groups.filter(pk=token.group_id)):
+        problem = f"{session.actor} has left the group of the agent's token. Nothing runs in this session."
+    elif (token.group_id or session.observed) and not session.actor.is_active:
+        problem = f"{session.actor} has been deactivated. Nothing runs in this session."
+    elif session.observed and not token.agent.observed:
+        problem = "The agent is no longer observed. Nothing runs in this session. Open a new one."
+    elif not (session.observed or _has_intent(token.agent, session.version.policy_id)):
         problem = f"The agent no longer has the intent {session.version.name}. Nothing runs in this session."
     else:
         return
     raise Denied(Code.SESSION_INACTIVE, problem)
 
 
+def _has_intent(agent: Agent, policy_id: int | None) -> bool:
+    return policy_id is not None and (
+        agent.intent_id == policy_id or agent.intents.filter(pk=policy_id).exists()
+    )
+
+
 def intents_of(session: Session) -> list[Rules]:
     policy = session.version.policy
     newer = policy.current if policy and policy.current_id != session.version_id else None
     return [version.compiled for version in (session.version, newer) if version]
+
+
+def authority_in(session: Session) -> Authority:
+    return replace(authority_for(session.actor, intents_of(session)), observed=session.observed)
 
 
 def authority_for(actor: User, intents: list[Rules]) -> Authority:

@@ -16,11 +16,11 @@ from audit.kinds import Kind
 from audit.record import SAYSO, record
 from database.prepared import prepared
 
-from .authority import check_not_halted, with_halted
+from .authority import check_not_halted, with_halted, with_membership
 from .engine import schemas
 from .engine.reasons import Denied, quoted
 from .entries import fields_of
-from .models import Agent, AgentToken, Policy, Session
+from .models import Agent, AgentToken, Policy, PolicyVersion, Session
 from .problems import Problem
 from .signals import session_changed, session_closed, session_suspended, session_waits
 
@@ -57,9 +57,8 @@ def _with_its_authority(pk: UUID) -> QuerySet[Session]:
     policy = [f"version__policy__{name}" for name in fields_of(Policy) if name != "name"]
     unread = ("actor__last_login", "actor__date_joined", "token__created_at", "token__last_used_at")
     versions = ("version__created_at", "version__policy__current__created_at")
-    return with_halted(
-        Session.objects.select_related(*related).defer(*policy, *unread, *versions).filter(pk=pk)
-    )
+    session = Session.objects.select_related(*related).defer(*policy, *unread, *versions).filter(pk=pk)
+    return with_membership(with_halted(session))
 
 
 def open_session(
@@ -69,29 +68,62 @@ def open_session(
     purpose: str = "",
     params: dict[str, Any] | None = None,
     check_room_for_card: Callable[[Session], None] = lambda session: None,
+    actor: str = "",
 ) -> tuple[Session, bool]:
     """Gives the session, and whether it is new."""
     params_text = canonical(params or {})
     # Large params take a while to check, so that is done before any lock.
-    checked = choose_intent(token.agent, intent) if params else None
+    checked = choose_intent(token.agent, intent) if params and not token.agent.observed else None
     fault = _params_fault(checked, params) if checked else None
     with transaction.atomic():
+        if token.group_id:
+            lock_people(User.objects.filter(username=actor, groups=token.group_id))
+        person = actor_of(token, actor)
         agent = _lock_agent_and_token(token)
         policy = choose_intent(agent, intent)
-        if key and (live := _live(token, key)):
-            if live.version.policy_id != policy.pk or live.params_text != params_text:
+        if key and (live := _live(agent, person, key)):
+            # An admin who gives an observed agent an intent to try out must not lock its host out.
+            same_intent = live.version.policy_id == (policy and policy.pk) or (live.observed and not intent)
+            if not same_intent or live.params_text != params_text:
                 detail = "A live session has this key with another intent or params."
                 raise Problem(409, "session_conflict", detail)
             return live, False
-        if not checked or policy.current_id != checked.current_id:
-            fault = _params_fault(policy, params)
-        if fault:
-            raise Problem(400, "invalid_params", f"The params do not fit the schema of {policy}: {fault}.")
-        session = _create(token, agent, policy, key=key, purpose=purpose, params_text=params_text)
+        if policy and not agent.observed:
+            if not checked or policy.current_id != checked.current_id:
+                fault = _params_fault(policy, params)
+            if fault:
+                detail = f"The params do not fit the schema of {policy}: {fault}."
+                raise Problem(400, "invalid_params", detail)
+        session = _create(token, agent, person, policy, key=key, purpose=purpose, params_text=params_text)
         if not session.pinned:
             check_room_for_card(session)
             session_waits.send(Session, session=session)
     return session, True
+
+
+def actor_of(token: AgentToken, name: str) -> User:
+    """Whom the token acts for, if its holder names this user. No refusal tells whether the user exists."""
+    if token.actor:
+        if name in ("", token.actor.username):
+            return token.actor
+        raise Problem(403, "actor_not_allowed", f"This token acts only for {token.actor}. Name no actor.")
+    if not name:
+        detail = f"This token acts for {token.acts_for}. Name one as the actor."
+        raise Problem(400, "actor_required", detail)
+    for member in _active_member(token.group_id, name):
+        return member
+    detail = f"This token acts only for active members of {token.group}, and {quoted(name)} is not one."
+    raise Problem(403, "actor_not_allowed", detail)
+
+
+@prepared
+def _active_member(group_id: int | None, name: str) -> QuerySet[User]:
+    return User.objects.filter(username=name, groups=group_id, is_active=True)
+
+
+def lock_people(people: QuerySet[User]) -> None:
+    """Opening a group token's session takes turns with its actor's leaving. It comes before other locks."""
+    list(people.select_for_update(no_key=True, of=["self"]).order_by("pk").only("pk"))
 
 
 def _params_fault(policy: Policy, params: dict[str, Any] | None) -> str | None:
@@ -109,16 +141,18 @@ def _lock_agent_and_token(token: AgentToken) -> Agent:
     return agent
 
 
-def _create(token: AgentToken, agent: Agent, policy: Policy, **given: str) -> Session:
-    assert policy.current  # noqa: S101
-    pinned, rules = agent.intent_id is not None, policy.current.compiled
+def _create(token: AgentToken, agent: Agent, actor: User, policy: Policy | None, **given: str) -> Session:
+    version = policy.current if policy else PolicyVersion.no_intent()
+    assert version  # noqa: S101
+    pinned, rules = agent.observed or agent.intent_id is not None, version.compiled
     session = Session.objects.create(
         agent=agent.name,
-        actor=token.actor,
+        actor=actor,
         token=token,
-        version=policy.current,
+        version=version,
         salt=secrets.token_hex(32),
         pinned=pinned,
+        observed=agent.observed,
         state=State.ACTIVE if pinned else State.PENDING,
         expires_at=_deadline(token, rules.session_timeout if pinned else rules.ask_timeout),
         **given,
@@ -156,6 +190,14 @@ def end(session: Session, who: str, reason: str) -> Session:
     return session
 
 
+@transaction.atomic
+def end_all(sessions: QuerySet[Session], who: str, reason: str) -> None:
+    # All of them are locked first: ending one may take the actor's tally, which comes after any session.
+    live = sessions.filter(state__in=Session.LIVE).select_for_update(of=["self"]).order_by("pk")
+    for session in list(live):
+        end(session, who, reason)
+
+
 def suspend(session: Session, reason: str) -> None:
     """For a locked session. It keeps its key, so that a host cannot leave it behind by connecting again."""
     session.counted_from = timezone.now()
@@ -190,8 +232,11 @@ def _require_no_halt(session: Session) -> None:
         raise Problem(409, denial.reason.code, denial.reason.message) from None
 
 
-def choose_intent(agent: Agent, name: str) -> Policy:
+def choose_intent(agent: Agent, name: str) -> Policy | None:
+    """None for an observed agent that has no intent."""
     choices = {policy.name: policy for policy in ([agent.intent] if agent.intent else agent.intents.all())}
+    if agent.observed and not choices and not name:
+        return None
     names = ", ".join(choices) or "none"
     if not name and len(choices) != 1:
         raise Problem(400, "intent_required", f"Name the session's intent. This agent has: {names}.")
@@ -200,8 +245,8 @@ def choose_intent(agent: Agent, name: str) -> Policy:
     return choices[name or next(iter(choices))]
 
 
-def _live(token: AgentToken, key: str) -> Session | None:
-    same = Session.objects.filter(agent=token.agent.name, actor=token.actor, key=key, state__in=Session.LIVE)
+def _live(agent: Agent, actor: User, key: str) -> Session | None:
+    same = Session.objects.filter(agent=agent.name, actor=actor, key=key, state__in=Session.LIVE)
     if session := same.first():
         expire_if_due(session)
     return same.first()
@@ -228,8 +273,9 @@ def _record_change(session: Session, kind: Kind, who: str, **data: str) -> None:
         state=session.state,
         agent=session.agent,
         actor=session.actor.username,
-        policies={session.version.name: [session.version.number]},
+        policies={session.version.name: [session.version.number]} if session.version.name else {},
         digest=session.digest,
+        **({"mode": session.mode} if session.observed else {}),
         **data,
     )
     transaction.on_commit(lambda: session_changed.send_robust(Session, session=session))

@@ -5,7 +5,7 @@ import secrets
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, User
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -26,12 +26,14 @@ LAST_USE_PRECISION = timedelta(minutes=1)  # spares most requests a write
 
 @transaction.atomic
 def issue(
-    agent: Agent, actor: User, who: str, expires_at: datetime | None = None, secret: str = ""
+    agent: Agent, actor: User | Group, who: str, expires_at: datetime | None = None, secret: str = ""
 ) -> tuple[AgentToken, str]:
+    """With a group for `actor`, the token acts for any of its members."""
     secret = secret or AGENT + secrets.token_hex(32)
     token = AgentToken.objects.create(
         agent=agent,
-        actor=actor,
+        actor=actor if isinstance(actor, User) else None,
+        group=actor if isinstance(actor, Group) else None,
         digest=digest(secret),
         prefix=secret[: len(AGENT) + 8],
         expires_at=expires_at,
@@ -44,14 +46,12 @@ def issue(
 def revoke(token: AgentToken, who: str) -> None:
     if AgentToken.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
         _record(Kind.TOKEN_REVOKED, token, who)
-    # All of them are locked first: ending one may take the actor's tally, which comes after any session.
-    for session in list(token.sessions.select_for_update().filter(state__in=Session.LIVE).order_by("pk")):
-        sessions.end(session, who, "The agent's token was revoked.")
+    sessions.end_all(token.sessions.all(), who, "The agent's token was revoked.")
 
 
 def find_agent_token(secret: str) -> AgentToken | None:
     for token in _agent_token(digest(secret)):
-        if token.valid and token.actor.is_active:
+        if token.valid and (token.actor is None or token.actor.is_active):
             _record_use(token)
             return token
     return None
@@ -93,6 +93,5 @@ def _record_use(token: AgentToken) -> None:
 
 def _record(kind: Kind, token: AgentToken, who: str) -> None:
     expires = token.expires_at and token.expires_at.isoformat()
-    record(
-        kind, who, f"token:{token.prefix}", agent=token.agent.name, actor=str(token.actor), expires=expires
-    )
+    acts_for = {"group": str(token.group)} if token.group_id else {"actor": str(token.actor)}
+    record(kind, who, f"token:{token.prefix}", agent=token.agent.name, expires=expires, **acts_for)

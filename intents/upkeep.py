@@ -180,11 +180,11 @@ class _People:
         for person, group in active.values_list("username", "groups__name"):
             self.members[group].add(person)
         self.actors: defaultdict[int, set[str]] = defaultdict(set)
-        live = AgentToken.objects.filter(revoked_at=None, actor__is_active=True)
-        for token in live.select_related("actor", "agent").prefetch_related("agent__intents"):
+        live = AgentToken.objects.filter(revoked_at=None).exclude(actor__is_active=False)
+        for token in live.select_related("actor", "group", "agent").prefetch_related("agent__intents"):
             pinned = [token.agent.intent_id] if token.agent.intent_id else []
             for intent in (pinned or [each.pk for each in token.agent.intents.all()]) if token.valid else ():
-                self.actors[intent].add(token.actor.username)
+                self.actors[intent] |= {str(token.actor)} if token.actor else self.members[str(token.group)]
 
     def shortfalls(self, intent: Policy, reviews: list[Review]) -> Iterator[str]:
         for groups in sorted({review.escalate_to for review in reviews if review.escalate_to}):

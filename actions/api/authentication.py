@@ -21,7 +21,7 @@ def owner_of(secret: str) -> Owner | None:
     """Whose turn a request with this token takes. It grants nothing, so it may be remembered."""
     if secret.startswith(tokens.AGENT):
         token = tokens.find_agent_token(secret)
-        return Owner(token.agent.name, token.actor_id, token.prefix) if token else None
+        return Owner(token.agent.name, token.actor_id or 0, token.prefix) if token else None
     session = tokens.find_session(secret)
     return Owner(session.agent, session.actor_id, session.subject) if session else None
 

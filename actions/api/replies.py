@@ -16,6 +16,7 @@ from intents.models import Connection, Session
 from intents.tool_names import tool_name
 
 Runner = Literal["sayso", "caller"]
+Mode = Literal["enforce", "observe"]
 
 
 class ReasonReply(TypedDict):
@@ -76,7 +77,8 @@ class OperationReply(TypedDict):
 class SessionReply(TypedDict):
     id: str
     state: Session.State
-    intent: str
+    mode: Mode  # with `observe`, the intent is not in force, and a tool that is not defined may be submitted
+    intent: str  # empty if an observed agent has none
     agent: str
     actorId: str
     purpose: str
@@ -147,6 +149,7 @@ def session_reply(session: Session) -> SessionReply:
     return {
         "id": str(session.id),
         "state": state,
+        "mode": "observe" if session.observed else "enforce",
         "intent": session.version.name,
         "agent": session.agent,
         "actorId": session.actor.username,

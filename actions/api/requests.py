@@ -92,6 +92,7 @@ class Strict(serializers.Serializer[Any]):
 
 
 class NewSession(Strict):
+    actor = Text(max_length=150, help_text="A username. Needed if the token acts for a group.", **OPTIONAL)
     intent = Text(max_length=128, help_text="Needed if the agent has several.", **OPTIONAL)
     key = Text(max_length=200, help_text="The same key gives the same live session.", **OPTIONAL)
     purpose = Text(max_length=4000, allow_blank=True, help_text="Shown to reviewers.", **OPTIONAL)

@@ -10,7 +10,11 @@ from intents.engine.reasons import Code
 
 
 def dump_ruling(ruling: Ruling) -> list[dict[str, Any]]:
-    return [asdict(finding) for finding in ruling.findings]
+    stored = [asdict(finding) for finding in ruling.findings]
+    for finding in stored:
+        if not finding["intent_verdict"]:  # only an observed action has one
+            del finding["intent_verdict"]
+    return stored
 
 
 def load_ruling(findings: Iterable[dict[str, Any]]) -> Ruling:

@@ -43,10 +43,18 @@ class PermissionAdmin(ConfigAdmin):
 
 
 class AgentForm(ConfigForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if "mode" in self.fields:
+            self.fields["mode"].required = False
+
+    def clean_mode(self) -> str:
+        return self.cleaned_data["mode"] or Agent.Mode.ENFORCE.value
+
     def clean(self) -> dict[str, Any]:
         data = super().clean()
-        if data.keys() >= {"intent", "intents"}:
-            Agent.check_intents(data["intent"], data["intents"])
+        if data.keys() >= {"mode", "intent", "intents"}:
+            Agent(mode=data["mode"]).check_intents(data["intent"], data["intents"])
         return data
 
 

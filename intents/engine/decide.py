@@ -15,6 +15,11 @@ from .reasons import Code, Reason, quoted
 NO_USE_RETRYING = "Trying again will not help."
 LOOKING_UP = "Sayso is looking up facts about the target, on which the verdict depends."
 PLAIN_ASK = Rule(Verdict.ASK)
+WOULD_HAVE = {Verdict.ALLOW: "allowed", Verdict.ASK: "asked a person about", Verdict.DENY: "denied"}
+BECAUSE = {
+    Code.UNKNOWN_OPERATION: ", because the operation is not defined",
+    Code.CONDITION_ERROR: ", because a rule could not be evaluated",
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Call:
     args_from_facts: frozenset[str] = frozenset()  # absent from `args` until the facts are there
     may_quote_facts: bool = False  # in its messages, which is only for an admin
     any_arguments: bool = False  # no condition is evaluated, so only a DENY is final
+    defined: bool = True  # if not, it is a tool of the caller's own, which only an observed session may use
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class Authority:
     permissions: Sequence[HeldPermission]
     intents: Sequence[Policy]  # the version that the session began with and, if newer, the current one
     guardrails: Sequence[Policy] = ()
+    observed: bool = False  # the intents give no verdict, but a guardrail still borrows their reviewers
 
     def needs(self, operation: str, tags: Sequence[str]) -> Needs:
         """What a call of this operation must have in its context."""
@@ -54,6 +61,7 @@ class Finding:
     entry: str = ""  # the key in the policy's verdicts
     rule: int = 0  # counted from 1
     reviews: tuple[Review, ...] = ()
+    intent_verdict: str = ""  # with the code OBSERVED: what the intent would have said
 
     @property
     def place(self) -> tuple[str, int, str, int]:
@@ -79,6 +87,11 @@ class Ruling:
         return Reason(self.findings[0].code, self.findings[0].message)
 
     @property
+    def intent_verdict(self) -> str:
+        """Empty unless an intent that is not in force had its say."""
+        return next((each.intent_verdict for each in self.findings if each.intent_verdict), "")
+
+    @property
     def asking(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.verdict == Verdict.ASK]
 
@@ -92,12 +105,32 @@ def decide(call: Call, authority: Authority) -> Ruling:
     if not call.resources or not authority.intents:
         return Ruling((Finding(Verdict.DENY, Code.OUTSIDE_INTENT, "No intent or resource to judge by."),))
     judge = _Judge(call, authority)
-    found: dict[tuple[object, ...], Finding] = {}
-    for resource in call.resources:
-        for finding in judge.findings(resource):
-            # A rule that matches a thousand resources is reported once, with the first.
-            found.setdefault((finding.code, finding.place), finding)
-    return Ruling(tuple(sorted(found.values(), key=_precedence)))
+    if authority.observed:
+        found = [*judge.of_permissions(), *judge.of_policies(authority.guardrails), _observe(call, authority)]
+    elif call.defined:
+        found = [*judge.of_permissions(), *judge.of_policies((*authority.intents, *authority.guardrails))]
+    else:
+        found = [
+            Finding(Verdict.DENY, Code.UNKNOWN_OPERATION, f"There is no operation {quoted(call.operation)}.")
+        ]
+    return Ruling(tuple(sorted(found, key=_precedence)))
+
+
+def _observe(call: Call, authority: Authority) -> Finding:
+    """Allows the call, and notes what the intent would have said."""
+    intent = authority.intents[-1]
+    if not intent.name:
+        return Finding(Verdict.ALLOW, Code.OBSERVED, "The agent is observed: no intent is in force.")
+    message = f"The agent is observed: the intent {intent.name} is not in force."
+    if call.defined:
+        # A judge of its own, so that the intent's conditions use up none of the guardrails' work limit.
+        said = min(_Judge(call, authority).of_policies(authority.intents), key=_precedence)
+    else:
+        said = Finding(Verdict.DENY, Code.UNKNOWN_OPERATION, "", intent.name, intent.version)
+    if said.code == Code.LOOKING_UP:
+        return Finding(Verdict.ALLOW, Code.OBSERVED, message)
+    message += f" It would have {WOULD_HAVE[said.verdict]} this call{BECAUSE.get(said.code, '')}."
+    return Finding(Verdict.ALLOW, Code.OBSERVED, message, *said.place, intent_verdict=said.verdict)
 
 
 def review_for(intent: Policy, policy: Policy, rule: Rule = PLAIN_ASK) -> Review:
@@ -135,13 +168,26 @@ class _Judge:
         lists, facts = call.context.lists, call.context.facts or {}
         self.meter = Meter({"args": call.args, "session": call.session, "lists": lists, "facts": facts})
 
-    def findings(self, resource: str) -> Iterator[Finding]:
+    def of_permissions(self) -> Iterator[Finding]:
         call = self.call
-        if not any(permission.resources.match(resource) for permission in self.permissions):
-            what = f"{call.operation} on {quoted(resource)}"
-            message = f"{call.actor} has no permission for {what}. {NO_USE_RETRYING}"
-            yield Finding(Verdict.DENY, Code.FORBIDDEN, message)
-        for policy in (*self.authority.intents, *self.authority.guardrails):
+        for resource in call.resources if call.defined else ():  # without a definition, no credential is lent
+            if not any(permission.resources.match(resource) for permission in self.permissions):
+                what = f"{call.operation} on {quoted(resource)}"
+                message = f"{call.actor} has no permission for {what}. {NO_USE_RETRYING}"
+                yield Finding(Verdict.DENY, Code.FORBIDDEN, message)
+                return
+
+    def of_policies(self, policies: Sequence[Policy]) -> list[Finding]:
+        found: dict[tuple[object, ...], Finding] = {}
+        for resource in self.call.resources:
+            for finding in self.findings(resource, policies):
+                # A rule that matches a thousand resources is reported once, with the first.
+                found.setdefault((finding.code, finding.place), finding)
+        return list(found.values())
+
+    def findings(self, resource: str, policies: Sequence[Policy]) -> Iterator[Finding]:
+        call = self.call
+        for policy in policies:
             entries = policy.keys_for(call.operation, call.tags)
             own_rule_matched = False
             for entry in entries:

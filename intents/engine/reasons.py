@@ -25,6 +25,7 @@ class Code(StrEnum):
     # On the way.
     LOOKING_UP = "looking_up"
     ALLOWED = "allowed"
+    OBSERVED = "observed"
     AWAITING_APPROVAL = "awaiting_approval"
     NO_REVIEWERS = "no_reviewers"
     APPROVED = "approved"

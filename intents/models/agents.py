@@ -43,7 +43,18 @@ class Permission(Named):
 
 
 class Agent(Named):
+    class Mode(models.TextChoices):
+        ENFORCE = "enforce"
+        OBSERVE = "observe"
+
     description = models.TextField(blank=True)
+    mode = models.CharField(
+        max_length=16,
+        choices=Mode.choices,
+        default=Mode.ENFORCE.value,
+        db_default=Mode.ENFORCE.value,
+        help_text="Observe: no intent is in force or needed. Halts, guardrails and permissions still bind.",
+    )
     intent = models.ForeignKey(
         Policy,
         models.PROTECT,
@@ -61,16 +72,22 @@ class Agent(Named):
         help_text="Or these, of which the actor approves one for each session.",
     )
 
-    @staticmethod
-    def check_intents(intent: Policy | None, intents: Collection[Policy]) -> None:
+    @property
+    def observed(self) -> bool:
+        return self.mode == self.Mode.OBSERVE
+
+    def check_intents(self, intent: Policy | None, intents: Collection[Policy]) -> None:
         """Apart from `clean`, which cannot see a many-to-many field before it is saved."""
-        if bool(intent) == bool(intents):
+        if (intent and intents) or not (intent or intents or self.observed):
             raise ValidationError({"intent": "give either one pinned intent or a list of intents"})
 
 
 class AgentToken(models.Model):
+    """Acts for one person, or for whichever member of a group its holder names."""
+
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="tokens")
-    actor = models.ForeignKey(User, models.CASCADE, related_name="+")
+    actor = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
+    group = models.ForeignKey(Group, models.CASCADE, null=True, related_name="+")
     digest = models.CharField(max_length=64, unique=True, editable=False)
     prefix = models.CharField(max_length=20, editable=False)  # enough to tell tokens apart
     created_at = models.DateTimeField(auto_now_add=True)
@@ -78,8 +95,25 @@ class AgentToken(models.Model):
     last_used_at = models.DateTimeField(null=True, editable=False)
     revoked_at = models.DateTimeField(null=True, editable=False)
 
+    member: User | None = None  # of its group: the one whom the request that presents it names
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(actor=None) ^ models.Q(group=None), name="token_for_actor_or_group"
+            )
+        ]
+
     def __str__(self) -> str:
         return f"{self.prefix}…"
+
+    @property
+    def acts_for(self) -> str:
+        return f"any member of {self.group}" if self.group_id else str(self.actor)
+
+    @property
+    def acting_for_id(self) -> int | None:
+        return self.member.pk if self.member else self.actor_id
 
     @property
     def valid(self) -> bool:

@@ -160,7 +160,13 @@ class PolicyVersion(models.Model):
         constraints = [models.UniqueConstraint(fields=["name", "number"], name="one_version_per_number")]
 
     def __str__(self) -> str:
-        return f"{self.name} v{self.number}"
+        return f"{self.name} v{self.number}" if self.name else "no intent"
+
+    @classmethod
+    def no_intent(cls) -> "PolicyVersion":
+        """For an observed session whose agent has none. It has no name, no rules, and every default."""
+        empty = {"document": json.dumps({"name": "", "type": Policy.Type.INTENT}), "author": "sayso"}
+        return cls.objects.get_or_create(name="", number=0, defaults=empty)[0]
 
     @property
     def compiled(self) -> engine.Policy:

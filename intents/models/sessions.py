@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from audit.canonical import canonical, digest
 
-from .agents import AgentToken
+from .agents import Agent, AgentToken
 from .policies import PolicyVersion
 
 
@@ -34,6 +34,7 @@ class Session(models.Model):
     params_text = models.TextField()  # canonical JSON
     salt = models.CharField(max_length=64)  # with the secret key, it makes the session token
     pinned = models.BooleanField()  # if not, it has a card
+    observed = models.BooleanField(default=False, db_default=False)  # its intent is not in force
     state = models.CharField(max_length=16, choices=State.choices)
     reason = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
@@ -47,6 +48,7 @@ class Session(models.Model):
     labels = models.JSONField(default=dict)  # each with the time at which it was set
 
     may_be_halted = True  # False if the query that read the session found no halt: `authority.with_halted`
+    known_member = False  # True if that query found the actor in the token's group: `with_membership`
 
     class Meta:
         constraints = [
@@ -65,6 +67,10 @@ class Session(models.Model):
     def params(self) -> dict[str, Any]:
         params: dict[str, Any] = json.loads(self.params_text)
         return params
+
+    @property
+    def mode(self) -> Agent.Mode:
+        return Agent.Mode.OBSERVE if self.observed else Agent.Mode.ENFORCE
 
     @property
     def overdue(self) -> bool:

@@ -101,7 +101,7 @@ def _save_row(entry: ConfigEntry, who: str, report: Report) -> None:
     row.clean_fields(exclude=[column.name for column in model._meta.fields if column.name not in fields])
     row.clean()
     if isinstance(row, Agent):
-        Agent.check_intents(row.intent, lists["intents"])
+        row.check_intents(row.intent, lists["intents"])
     if isinstance(row, Policy):
         for name in sorted(row.groups_named()):
             _group(name, entry, report)

@@ -1,18 +1,20 @@
-"""Which session a request to `/mcp` acts in, and what its URL may say."""
+"""Which session a request to `/mcp` acts in, and what its URL and headers may say."""
 
 from typing import Any
+from urllib.parse import unquote
 
+from django.contrib.auth.models import User
 from django.db.models import QuerySet
-from django.http import QueryDict
 from django.utils import timezone
 from rest_framework import serializers
+from rest_framework.request import Request
 
 from actions import limits
 from actions.api import requests
 from actions.api.views import MAX_WAIT
 from audit.canonical import canonical
 from database.prepared import prepared
-from intents import authority, sessions
+from intents import authority, session_ends, sessions
 from intents.engine.reasons import quoted
 from intents.models import AgentToken, Session
 from intents.problems import Problem
@@ -20,6 +22,7 @@ from intents.problems import Problem
 WAIT = 45  # seconds: the TypeScript SDK gives up after 60
 PARAM = "param."
 KEY_PREFIX = "mcp:"
+ACTOR_HEADER = "Sayso-Actor"
 
 
 class Options(requests.Strict):
@@ -28,7 +31,8 @@ class Options(requests.Strict):
     wait = serializers.FloatField(min_value=0, default=WAIT)
 
 
-def options_in(query: QueryDict) -> dict[str, Any]:
+def options_in(request: Request) -> dict[str, Any]:
+    query = request.query_params
     if repeated := [name for name, values in query.lists() if len(values) > 1]:
         raise Problem(400, "invalid_request", f"The URL has {quoted(repeated[0])} more than once.")
     given = query.dict()
@@ -36,14 +40,31 @@ def options_in(query: QueryDict) -> dict[str, Any]:
     if "\0" in "".join(map(str, (*params, *params.values()))):
         raise Problem(400, "invalid_request", "A param may hold no NUL.")
     options = Options.check(given) if given else {"wait": WAIT}
-    return {**options, "wait": min(MAX_WAIT, options["wait"]), "params": params}
+    return {**options, "wait": min(MAX_WAIT, options["wait"]), "params": params, "actor": actor_in(request)}
+
+
+def actor_in(request: Request) -> str:
+    """A header is safe only for ASCII, so other names come percent-encoded. No username has a `%`."""
+    name = unquote(request.headers.get(ACTOR_HEADER, ""))
+    if "\0" in name:
+        raise Problem(400, "invalid_request", f"{ACTOR_HEADER} may hold no NUL.")
+    return name
 
 
 def session_of(credential: AgentToken | Session, options: dict[str, Any]) -> Session:
     if isinstance(credential, AgentToken):
         return _agent_session(
-            credential, options.get("intent", ""), options.get("purpose", ""), options["params"]
+            credential,
+            options["actor"],
+            options.get("intent", ""),
+            options.get("purpose", ""),
+            options["params"],
         )
+    if options["actor"] and options["actor"] != credential.actor.username:
+        detail = (
+            f"This session acts for {credential.actor}, and cannot change that. Leave {ACTOR_HEADER} out."
+        )
+        raise Problem(403, "actor_not_allowed", detail)
     if "purpose" in options or options["params"]:
         detail = "A session token's session is open already. Leave `purpose` and `param.NAME` out of the URL."
         raise Problem(400, "invalid_request", detail)
@@ -63,20 +84,33 @@ def check_not_closed(credential: object, session: Session) -> None:
         raise Problem(403, "session_inactive", detail)
 
 
-def _agent_session(token: AgentToken, intent: str, purpose: str, params: dict[str, str]) -> Session:
-    """One for each token and intent. A closed one keeps its place until the time when it would have expired.
+def _agent_session(
+    token: AgentToken, actor: str, intent: str, purpose: str, params: dict[str, str]
+) -> Session:
+    """One for each token, actor and intent. A closed one keeps its place until it would have expired.
 
     Clients reconnect by themselves, which must not undo a person's decision or raise the same card again.
     """
-    pinned = not intent and token.agent.intent_id
-    key = f"{KEY_PREFIX}{token.pk}:{pinned or sessions.choose_intent(token.agent, intent).pk}"
-    live = [each for each in _live(token.agent.name, token.actor_id, key, token.pk) if not each.overdue]
-    for session in live or token.sessions.filter(key=key, expires_at__gt=timezone.now()):
+    person, key = sessions.actor_of(token, actor), _key(token, intent)
+    live = [each for each in _live(token.agent.name, person.pk, key, token.pk) if not each.overdue]
+    for session in live or _closed(token, person, key):
         if session.params_text != canonical(params):
             detail = "This token's session for the intent has other params. Use them, or another token."
             raise Problem(409, "session_conflict", detail)
         return session
-    return sessions.open_session(token, intent, key, purpose, params, limits.check_room_for_card)[0]
+    return sessions.open_session(token, intent, key, purpose, params, limits.check_room_for_card, actor)[0]
+
+
+def _key(token: AgentToken, intent: str) -> str:
+    if not intent and token.agent.intent_id:
+        return f"{KEY_PREFIX}{token.pk}:{token.agent.intent_id}"
+    policy = sessions.choose_intent(token.agent, intent)
+    return f"{KEY_PREFIX}{token.pk}:{policy.pk if policy else 0}"
+
+
+def _closed(token: AgentToken, actor: User, key: str) -> QuerySet[Session]:
+    closed = token.sessions.filter(actor=actor, key=key, expires_at__gt=timezone.now())
+    return closed.exclude(reason__in=session_ends.CHANGES_OF_AUTHORITY)
 
 
 @prepared

@@ -32,7 +32,9 @@ MAX_KEPT = 1000  # unanswered requests, of one action or of one pending session
 def new_request(session: Session, envelope: dict[str, Any], name: str) -> McpRequest:
     # An agent token's sessions follow one another unseen by the client, so they share their calls.
     caller = [session.token_id, session.key] if session.key.startswith(KEY_PREFIX) else str(session.pk)
-    return McpRequest(session_id=session.pk, call_digest=digest(canonical([caller, envelope])), name=name)
+    actor = [session.actor_id] if session.token and session.token.group_id else []
+    call_digest = digest(canonical([caller, *actor, envelope]))
+    return McpRequest(session_id=session.pk, call_digest=call_digest, name=name)
 
 
 def join_or_submit(

@@ -55,7 +55,7 @@ class Endpoint(APIView):
     def post(self, request: Request) -> HttpResponse:
         from . import protocol  # slow to import
 
-        options = access.options_in(request.query_params)
+        options = access.options_in(request)
         request.body  # noqa: B018  # keeps the bytes for the SDK, which parsing would use up
         message = cast(dict[str, Any], request.data)  # if it is anything else, the SDK refuses it
         response = protocol.answer(request, message)
