@@ -80,7 +80,7 @@ def resources_of(definition: Definition, arguments: dict[str, Any], claimed: str
 def rule_on(action: Action, stage: Stage, may_quote_facts: bool = False) -> Ruling:
     """Asks the engine, under the permissions and policies that hold now. A missing token denies too."""
     session = action.session
-    powers = authority.authority_for(session.actor, authority.intents_of(session))
+    powers = authority.authority_in(session)
     versions: dict[str, list[int]] = {}
     for policy in (*powers.intents, *powers.guardrails):
         versions.setdefault(policy.name, []).append(policy.version)
@@ -109,6 +109,7 @@ def call_of(action: Action, context: Context) -> Call:
         spends=action.amounts,
         context=context,
         args_from_facts=fixed.from_facts(action.definition.operation),
+        defined=action.defined,
     )
 
 
@@ -137,9 +138,13 @@ def recheck(action: Action, found: facts.Found | None = None) -> Reason | None:
     if stopped := sender_stopped(action):
         return stopped
     try:
-        definition = catalog.definition_of(action.operation, action.resource)
+        definition = catalog.definition_in(action.session, action.operation, action.resource)
     except Denied as denial:
         return denial.reason
+    if not action.defined and definition is not catalog.UNDEFINED:
+        return Reason(
+            Code.DEFINITION_CHANGED, "The operation was defined since. Submit it with a new actionId."
+        )
     if found and (stale := facts.refusal(action, found)):
         return stale
     judged_by = action.policies

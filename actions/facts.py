@@ -138,7 +138,7 @@ def _held(shown: list[Shown]) -> str:
 
 def _seen(action: Action, values: Mapping[str, Any]) -> str:
     """Stands for all that its card holds and its rules read. A standing grant covers only the same."""
-    powers = authority.authority_for(action.session.actor, authority.intents_of(action.session))
+    powers = authority.authority_in(action.session)
     paths = sorted(powers.needs(action.operation, action.tags).facts)
     read = [at(".".join(path), values) if path else values for path in paths]
     operation = action.definition.operation

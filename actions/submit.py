@@ -28,6 +28,7 @@ from .states import State
 from .transitions import EXPIRED, assign_reviewers, move, stop
 
 MAX_ACTIONS = 100_000
+MAX_TOOLS = 1000  # in an observed session, whose row keeps a count under each name that its agent makes up
 # Nothing more can be done to a sender who is denied with these, so it must not be able to fill the disk.
 SENDER_STOPPED = (Code.HALTED, Code.SESSION_INACTIVE)
 MAX_KEPT_WHEN_STOPPED = 4096  # bytes of envelope
@@ -66,6 +67,7 @@ def locked_for(session: Session, sent: dict[str, Any]) -> Iterator[Session]:
 def store(session: Session, sent: dict[str, Any], prepared: PreparedAction) -> tuple[Action, bool]:
     for stored in actions_named(session.agent, session.actor_id, sent["actionId"]):
         if stored.session_id == session.pk and stored.sent_digest == prepared.action.sent_digest:
+            stored.session = session
             return stored, False
         raise _id_reused()
     return _create(session, sent, prepared), True
@@ -112,7 +114,7 @@ def _refuse_if_stopped(session: Session, action: Action, sent: dict[str, Any]) -
             authority.check_active(session)
     except Denied:
         with suppress(Denied):
-            _define(action, sent)  # the reply says who runs the operation
+            _define(action, session, sent)  # the reply says who runs the operation
         raise
 
 
@@ -130,6 +132,7 @@ def _create(session: Session, sent: dict[str, Any], prepared: PreparedAction, wh
         _check_sender(action, sent)
         if prepared.fault:
             raise prepared.fault
+        _check_room_for_tool(action)
         _seal(action, sent)
         ruling = checks.rule_on(action, Stage.SUBMISSION)
     except Denied as denial:
@@ -160,8 +163,15 @@ def _check_sender(action: Action, sent: dict[str, Any]) -> None:
         raise Denied(Code.ACTOR_MISMATCH, f"This session acts for {action.actor}. Leave `actorId` out.")
 
 
-def _define(action: Action, sent: dict[str, Any]) -> Definition:
-    definition = catalog.definition_of(action.operation, sent.get("resource"))
+def _check_room_for_tool(action: Action) -> None:
+    counts = action.session.counts
+    if not action.defined and len(counts) >= MAX_TOOLS and action.operation not in counts:
+        message = f"{action.operation} is not defined, and a session may use at most {MAX_TOOLS:,} tools."
+        raise Denied(Code.UNKNOWN_OPERATION, message)
+
+
+def _define(action: Action, session: Session, sent: dict[str, Any]) -> Definition:
+    definition = catalog.definition_in(session, action.operation, sent.get("resource"))
     action.definition_text = canonical(definition.entries)
     action.connection = definition.connection.name if definition.connection else ""
     return definition
@@ -169,7 +179,13 @@ def _define(action: Action, sent: dict[str, Any]) -> Definition:
 
 def describe(action: Action, session: Session, sent: dict[str, Any]) -> dict[str, Any]:
     """Fills in the definition and the resources, and gives all the arguments. May raise Denied."""
-    definition = _define(action, sent)
+    definition = _define(action, session, sent)
+    if not action.defined:
+        if sent.get("resource") not in (None, action.operation):
+            message = f"{action.operation} is not defined, so its name is its resource. Leave `resource` out."
+            raise Denied(Code.RESOURCE_MISMATCH, message)
+        action.resource, action.resources = action.operation, [action.operation]
+        return dict(sent["arguments"])
     if action.revisioned and not REVISION.fullmatch(sent.get("baseRevision") or ""):
         detail = (
             f"{action.operation} needs baseRevision: the one exact revision that you read, and never `*`."

@@ -104,10 +104,14 @@ def _step(action: Action, state: State, reason: Reason, who: str) -> Event:
             "verdict": None if action.look_due else action.verdict,
             "replaces": action.replaces and action.replaces.subject,
         }
+        if action.session.observed:
+            data["mode"] = action.session.mode
     else:
         data["code"] = reason.code
     if action.state == State.PROPOSED and action.look_due:  # only now is there a verdict
         data |= {"verdict": action.verdict, "factsDigest": action.looked_at and digest(action.facts_text)}
+    if data.get("verdict") and action.session.observed:
+        data["intentVerdict"] = action.ruling.intent_verdict or None
     if state not in STOPPED and action.result_text != "null":
         data["resultDigest"] = digest(action.result_text)
     action.state = state

@@ -23,7 +23,7 @@ def asking(action: Action) -> list[tuple[Finding, Rule]]:
 
 def other_ruling(action: Action, change: dict[str, Any]) -> str | None:
     """What policy would say to these arguments, if it is more than the card's approvers can answer."""
-    powers = authority.authority_for(action.actor, authority.intents_of(action.session))
+    powers = authority.authority_in(action.session)
     call = checks.call_of(
         action, context_of(action, powers.needs(action.operation, action.tags), Stage.REPLAY)
     )

@@ -1,21 +1,26 @@
 """Looks up the operations that are defined right now, built-in ones included. Nothing is cached."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
 from django.db.models import QuerySet
+from django.db.models.functions import Length
 
 from database.prepared import prepared
 
 from . import connection_types
-from .authority import authority_for, intents_of
-from .engine.decide import Authority, Call, decide
+from .authority import authority_in
+from .engine.decide import Authority, Call, decide, too_alike
 from .engine.definitions import Definition, OperationDefinition
-from .engine.policy import EVERY, TAG, Verdict
+from .engine.policy import EVERY, NAME, NAME_RULE, TAG, Verdict, lookalike_of
 from .engine.reasons import Code, Denied, quoted
 from .entries import entry_of
 from .models import Connection, Operation, Session
 from .models.operations import brought_by_its_connection, builtin_operations, named_by
+from .tool_names import HASHED, tool_name
+
+# A tool of the caller's own: a write with no tags and no connection. An action stores it as `{}`.
+UNDEFINED = Definition(OperationDefinition(), None, {})
 
 
 def definition_of(name: str, resource: str | None) -> Definition:
@@ -31,6 +36,28 @@ def definition_of(name: str, resource: str | None) -> Definition:
     return Definition.from_entries(entry, entry_of(connection) if connection else {})
 
 
+def definition_in(session: Session, name: str, resource: str | None) -> Definition:
+    """In an observed session, a name that nothing else could be taken for gives UNDEFINED."""
+    try:
+        return definition_of(name, resource)
+    except Denied:
+        if not session.observed:
+            raise
+    if not NAME.fullmatch(name):
+        raise Denied(Code.UNKNOWN_OPERATION, f"{quoted(name)} cannot be a tool's name, which is {NAME_RULE}.")
+    if other := _defined_lookalike(name):
+        raise Denied(Code.UNKNOWN_OPERATION, too_alike(name, other).message)
+    return UNDEFINED
+
+
+def _defined_lookalike(name: str) -> str | None:
+    names = [entry["name"] for entry in builtin_operations()]
+    if not HASHED.fullmatch(name):
+        return lookalike_of(name, [*names, *_names_of_length(len(name))])
+    names += Operation.objects.values_list("name", flat=True)  # it may be the name that a model is offered
+    return lookalike_of(name, names) or next((each for each in names if tool_name(each) == name), None)
+
+
 def definitions(keys: Collection[str] = (EVERY,)) -> Iterator[Definition]:
     """At least the operations that these keys of a policy's verdicts speak of.
 
@@ -44,14 +71,15 @@ def definitions(keys: Collection[str] = (EVERY,)) -> Iterator[Definition]:
 
 def usable(session: Session) -> list[Definition]:
     """The operations that some call in this session could get past the permissions and the policies."""
-    authority = authority_for(session.actor, intents_of(session))
-    keys = min((list(intent.verdicts) for intent in authority.intents), key=len, default=[EVERY])
+    authority = authority_in(session)
+    intents = [policy for policy in authority.in_force if not policy.guardrail]
+    keys = min((list(intent.verdicts) for intent in intents), key=len, default=[EVERY])
     return [each for each in definitions(keys) if _usable(each.operation, authority)]
 
 
 def usable_resources(session: Session, operation: str) -> Callable[[str], bool]:
     """Tells whether some call of the operation on a resource could get past the permissions and policies."""
-    authority = authority_for(session.actor, intents_of(session))
+    authority = authority_in(session)
     tags = definition_of(operation, None).operation.tags
     call = Call(operation, (), {}, session.actor.username, tags, any_arguments=True)
     return lambda resource: decide(replace(call, resources=(resource,)), authority).verdict != Verdict.DENY
@@ -59,7 +87,7 @@ def usable_resources(session: Session, operation: str) -> Callable[[str], bool]:
 
 def _usable(operation: OperationDefinition, authority: Authority) -> bool:
     name, tags = operation.name, operation.tags
-    for policy in (*authority.intents, *authority.guardrails):
+    for policy in authority.in_force:
         keys = policy.keys_for(name, tags)
         if not keys and not policy.guardrail:
             return False
@@ -75,6 +103,10 @@ def _usable(operation: OperationDefinition, authority: Authority) -> bool:
 def _definition(operation: Operation) -> Definition:
     connection = operation.connection
     return Definition.from_entries(entry_of(operation), entry_of(connection) if connection else None)
+
+
+def _names_of_length(length: int) -> Iterable[str]:
+    return Operation.objects.alias(length=Length("name")).filter(length=length).values_list("name", flat=True)
 
 
 @prepared

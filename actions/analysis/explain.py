@@ -64,7 +64,7 @@ class AssumedContext:
 
 
 def _powers(action: Action) -> Authority:
-    return authority.authority_for(action.actor, authority.intents_of(action.session))
+    return authority.authority_in(action.session)
 
 
 def _needs(action: Action) -> Needs:

@@ -1,6 +1,8 @@
 """In the REST API, an agent token only opens sessions. A session token does the rest, and cannot open one."""
 
+from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
 
 from django.contrib.auth.models import AnonymousUser
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
@@ -9,7 +11,11 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
 from actions.worker.turns import Owner
-from intents import tokens
+from intents import sessions, tokens
+from intents.problems import Problem
+
+ACTOR_HEADER = "Sayso-Actor"
+NO_MEMBER_NAMED = 0  # in place of an actor's id, when a group's token opens a session
 
 
 def secret_in(authorization: str) -> str:
@@ -17,13 +23,21 @@ def secret_in(authorization: str) -> str:
     return secret.strip() if scheme.lower() == "bearer" else ""
 
 
-def owner_of(secret: str) -> Owner | None:
+def actor_in(header: str) -> str:
+    """A header is safe only for ASCII, so other names come percent-encoded. No username has a `%`."""
+    return unquote(header).replace("\0", "\ufffd")  # PostgreSQL takes no NUL, even to compare
+
+
+def owner_of(secret: str, actor: str = "") -> Owner | None:
     """Whose turn a request with this token takes. It grants nothing, so it may be remembered."""
     if secret.startswith(tokens.AGENT):
-        token = tokens.find_agent_token(secret)
-        return Owner(token.agent.name, token.actor_id or 0, token.prefix) if token else None
-    session = tokens.find_session(secret)
-    return Owner(session.agent, session.actor_id, session.subject) if session else None
+        if token := tokens.find_agent_token(secret):
+            with suppress(Problem):
+                actor_id = sessions.actor_of(token, actor).pk if actor else token.actor_id
+                return Owner(token.agent.name, actor_id or NO_MEMBER_NAMED, token.prefix)
+    elif (session := tokens.find_session(secret)) and (not actor or actor == session.actor.username):
+        return Owner(session.agent, session.actor_id, session.subject)
+    return None
 
 
 class Bearer(BaseAuthentication):

@@ -41,6 +41,8 @@ class ActionReply(TypedDict):
     runner: Runner
     state: State
     verdict: str
+    mode: Mode  # its session's. With `observe`, the intent had no part in the verdict
+    intentVerdict: str | None  # with `observe`: what the intent would have said, if it was read
     digest: str
     reason: ReasonReply
     reasons: list[ReasonReply]
@@ -95,7 +97,7 @@ SESSION_SCHEMA = resolve_type_hint(SessionReply)  # type: ignore[no-untyped-call
 
 
 def action_reply(action: Action) -> ActionReply:
-    envelope = action.envelope
+    envelope, ruling = action.envelope, action.ruling
     replacement = getattr(action, "replacement", None) if action.state == State.REJECTED else None
     return {
         "actionId": action.action_id,
@@ -109,9 +111,11 @@ def action_reply(action: Action) -> ActionReply:
         "runner": "sayso" if action.connection else "caller",
         "state": State(action.state),
         "verdict": action.verdict,
+        "mode": _mode(action.session),
+        "intentVerdict": ruling.intent_verdict or None,
         "digest": action.digest,
         "reason": {"code": action.reason_code, "message": action.reason_message},
-        "reasons": [{"code": each.code, "message": each.message} for each in action.ruling.findings],
+        "reasons": [{"code": each.code, "message": each.message} for each in ruling.findings],
         "comments": comments_on(action),
         "result": action.result,
         "counted": action.counted,
@@ -127,6 +131,10 @@ def action_reply(action: Action) -> ActionReply:
         "lateSuccessAt": action.late_success_at,
         "prunedAt": action.pruned_at,
     }
+
+
+def _mode(session: Session) -> Mode:
+    return "observe" if session.observed else "enforce"
 
 
 def comments_on(action: Action) -> list[CommentReply]:
@@ -149,7 +157,7 @@ def session_reply(session: Session) -> SessionReply:
     return {
         "id": str(session.id),
         "state": state,
-        "mode": "observe" if session.observed else "enforce",
+        "mode": _mode(session),
         "intent": session.version.name,
         "agent": session.agent,
         "actorId": session.actor.username,

@@ -43,6 +43,15 @@ class Sessions(APIView):
     authentication_classes = [authentication.AgentToken]
     throttle_classes = [throttle.PerToken]
 
+    def check_throttles(self, request: Request) -> None:
+        token = cast(AgentToken, request.auth)
+        try:
+            if token.group_id:  # each member has an allowance of their own
+                actor = requests.NewSession.check(request.data).get("actor")
+                token.member = sessions.actor_of(token, actor or "")
+        finally:  # a bad request counts too
+            super().check_throttles(request)
+
     @extend_schema(
         operation_id="openSession",
         request=requests.NewSession,
@@ -69,6 +78,7 @@ class InSession(APIView):
     def find(self, action_id: str) -> Action:
         for action in actions_named(self.session.agent, self.session.actor_id, action_id):
             if action.session_id == self.session.pk:
+                action.session = self.session
                 return action
         raise Http404
 

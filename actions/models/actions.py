@@ -157,6 +157,11 @@ class Action(models.Model):
         """The operation and its connection as they stood at submission. Empty if there was none."""
         return Definition.from_text(self.definition_text)
 
+    @property
+    def defined(self) -> bool:
+        """If not, only an observed session gets it past a denial, as a tool that is left to the caller."""
+        return self.definition_text != "{}"
+
     @cached_property
     def facts(self) -> Mapping[str, Any] | None:
         """As rules read them. None if the operation has facts, and they are not there."""

@@ -73,7 +73,7 @@ def still_as_defined(actions: list[Action]) -> set[int]:
         try:
             # For a built-in operation, the connection's name is also a resource that picks it.
             definition = catalog.definition_of(operation, connection)
-        except Denied:  # the operation is gone
-            continue
-        same |= Q(definition_text=canonical(definition.entries))
+        except Denied:  # the operation is gone, or it is an observed agent's own tool
+            definition = catalog.UNDEFINED
+        same |= Q(operation=operation, definition_text=canonical(definition.entries))
     return set(Action.objects.filter(same, pk__in=[each.pk for each in actions]).values_list("pk", flat=True))

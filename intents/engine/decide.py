@@ -9,7 +9,7 @@ from typing import Any, Self
 from .condition_work import Meter
 from .conditions import Condition, ConditionError
 from .context import MAX_CANDIDATES, Context, Id, Needs, candidates
-from .policy import TAG, HeldPermission, Policy, Review, Rule, Verdict
+from .policy import TAG, HeldPermission, Policy, Review, Rule, Verdict, lookalike_of
 from .reasons import Code, Reason, quoted
 
 NO_USE_RETRYING = "Trying again will not help."
@@ -44,6 +44,10 @@ class Authority:
     intents: Sequence[Policy]  # the version that the session began with and, if newer, the current one
     guardrails: Sequence[Policy] = ()
     observed: bool = False  # the intents give no verdict, but a guardrail still borrows their reviewers
+
+    @property
+    def in_force(self) -> tuple[Policy, ...]:
+        return tuple(self.guardrails) if self.observed else (*self.intents, *self.guardrails)
 
     def needs(self, operation: str, tags: Sequence[str]) -> Needs:
         """What a call of this operation must have in its context."""
@@ -104,16 +108,28 @@ def decide(call: Call, authority: Authority) -> Ruling:
     """While the call's facts have not been looked up, only a DENY is final."""
     if not call.resources or not authority.intents:
         return Ruling((Finding(Verdict.DENY, Code.OUTSIDE_INTENT, "No intent or resource to judge by."),))
+    if not call.defined and (refusal := _refuse_undefined(call.operation, authority)):
+        return Ruling.denial(refusal)
     judge = _Judge(call, authority)
+    found = [*judge.of_permissions(), *judge.of_policies(authority.in_force)]
     if authority.observed:
-        found = [*judge.of_permissions(), *judge.of_policies(authority.guardrails), _observe(call, authority)]
-    elif call.defined:
-        found = [*judge.of_permissions(), *judge.of_policies((*authority.intents, *authority.guardrails))]
-    else:
-        found = [
-            Finding(Verdict.DENY, Code.UNKNOWN_OPERATION, f"There is no operation {quoted(call.operation)}.")
-        ]
+        found.append(_observe(call, authority))
     return Ruling(tuple(sorted(found, key=_precedence)))
+
+
+def too_alike(name: str, other: str) -> Reason:
+    """A host might take one for the other, and the call would have passed by the other's rules."""
+    message = f"There is no operation {name}, and it looks too much like {other}. Use that very name."
+    return Reason(Code.UNKNOWN_OPERATION, f"{message} If it is another tool, an admin must define it.")
+
+
+def _refuse_undefined(name: str, authority: Authority) -> Reason | None:
+    if not authority.observed:
+        return Reason(Code.UNKNOWN_OPERATION, f"There is no operation {quoted(name)}.")
+    for guardrail in authority.guardrails:
+        if name not in guardrail.verdicts and (other := lookalike_of(name, guardrail.verdicts)):
+            return too_alike(name, other)
+    return None
 
 
 def _observe(call: Call, authority: Authority) -> Finding:

@@ -18,6 +18,7 @@ TAG = "tag:"
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}")
 NAME_RULE = "1 to 128 letters from A to Z, digits, '_', '.' or '-'"
 LIMITS = ("grant_count", "grant_timeout", "suspend_after_rejections", "suspend_after_denials")
+LOOKALIKES = str.maketrans("-.01i", "__oll")
 RULE_KEYS = ("resources", "when", "verdict", "reason", "reviewers", "quorum")
 
 
@@ -147,6 +148,14 @@ def read_verdicts(verdicts: Any, guardrail: bool) -> dict[str, tuple[Rule, ...]]
                 check_selector(key)
             rules[key] = tuple(_rules(value, guardrail))
     return rules
+
+
+def lookalike_of(name: str, others: Iterable[str]) -> str | None:
+    """Another name that differs from this one only in case, in `.`, `-` and `_`, or in 0/O and 1/l/I."""
+    look = name.lower().translate(LOOKALIKES)
+    return next(
+        (each for each in others if each != name and each.lower().translate(LOOKALIKES) == look), None
+    )
 
 
 def check_selector(key: str) -> None:

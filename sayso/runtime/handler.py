@@ -171,7 +171,7 @@ class AgentHandler(ThreadedHandler):
     def __init__(self) -> None:
         super().__init__()
         self.threads = AgentThreads(settings.API_THREADS)
-        self.owners: dict[str, Owner] = {}  # by the token's digest
+        self.owners: dict[str, Owner] = {}  # by the token's digest, and the actor that is named with it
 
     async def respond(self, scope: Scope, body: bytes) -> Reply:
         owner = await self.owner_of(scope)
@@ -181,12 +181,11 @@ class AgentHandler(ThreadedHandler):
 
     async def owner_of(self, scope: Scope) -> Owner:
         """A token's first request is looked up apart, so that new sessions give an agent no more turns."""
-        # Joined as Django joins a repeated header, so that the view finds the same token.
-        header = b",".join(value for name, value in scope["headers"] if name == b"authorization")
-        secret = authentication.secret_in(header.decode("latin-1"))
-        key = digest(secret)
+        secret = authentication.secret_in(_header(scope, "Authorization"))
+        actor = authentication.actor_in(_header(scope, authentication.ACTOR_HEADER))
+        key = digest(secret) + actor
         owner = self.owners.pop(key, None) or await self.threads.submit(
-            UNKNOWN_OWNER, partial(_look_up, secret)
+            UNKNOWN_OWNER, partial(_look_up, secret, actor)
         )
         if owner:
             self.owners[key] = owner
@@ -195,9 +194,15 @@ class AgentHandler(ThreadedHandler):
         return owner or UNKNOWN_OWNER
 
 
-def _look_up(secret: str) -> Owner | None:
+def _header(scope: Scope, name: str) -> str:
+    """Joined as Django joins a repeated header, so that the view finds the same."""
+    wanted = name.lower().encode()
+    return b",".join(value for key, value in scope["headers"] if key == wanted).decode("latin-1")
+
+
+def _look_up(secret: str, actor: str) -> Owner | None:
     try:
-        return authentication.owner_of(secret)
+        return authentication.owner_of(secret, actor)
     except Error:
         return None  # the request itself meets the outage, and reports it
     finally:

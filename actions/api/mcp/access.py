@@ -1,7 +1,6 @@
 """Which session a request to `/mcp` acts in, and what its URL and headers may say."""
 
 from typing import Any
-from urllib.parse import unquote
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
@@ -10,7 +9,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from actions import limits
-from actions.api import requests
+from actions.api import authentication, requests
+from actions.api.authentication import ACTOR_HEADER
 from actions.api.views import MAX_WAIT
 from audit.canonical import canonical
 from database.prepared import prepared
@@ -22,7 +22,6 @@ from intents.problems import Problem
 WAIT = 45  # seconds: the TypeScript SDK gives up after 60
 PARAM = "param."
 KEY_PREFIX = "mcp:"
-ACTOR_HEADER = "Sayso-Actor"
 
 
 class Options(requests.Strict):
@@ -44,11 +43,7 @@ def options_in(request: Request) -> dict[str, Any]:
 
 
 def actor_in(request: Request) -> str:
-    """A header is safe only for ASCII, so other names come percent-encoded. No username has a `%`."""
-    name = unquote(request.headers.get(ACTOR_HEADER, ""))
-    if "\0" in name:
-        raise Problem(400, "invalid_request", f"{ACTOR_HEADER} may hold no NUL.")
-    return name
+    return authentication.actor_in(request.headers.get(ACTOR_HEADER, ""))
 
 
 def session_of(credential: AgentToken | Session, options: dict[str, Any]) -> Session:
@@ -91,7 +86,7 @@ def _agent_session(
 
     Clients reconnect by themselves, which must not undo a person's decision or raise the same card again.
     """
-    person, key = sessions.actor_of(token, actor), _key(token, intent)
+    person, key = token.member or sessions.actor_of(token, actor), _key(token, intent)
     live = [each for each in _live(token.agent.name, person.pk, key, token.pk) if not each.overdue]
     for session in live or _closed(token, person, key):
         if session.params_text != canonical(params):

@@ -14,6 +14,7 @@ from rest_framework.views import APIView
 
 from actions.api import authentication, throttle
 from audit.canonical import canonical, digest
+from intents import sessions
 from intents.models import AgentToken, Session
 from intents.problems import Problem
 
@@ -51,6 +52,13 @@ class Endpoint(APIView):
         if request.headers.get("Origin", own[1]).lower() not in own:
             raise Problem(403, "foreign_origin", "A page from another origin may not use /mcp.")
         super().initial(request, *args, **kwargs)
+
+    def check_throttles(self, request: Request) -> None:
+        try:
+            if isinstance(token := request.auth, AgentToken) and token.group_id:
+                token.member = sessions.actor_of(token, access.actor_in(request))  # has their own allowance
+        finally:  # a bad request counts too
+            super().check_throttles(request)
 
     def post(self, request: Request) -> HttpResponse:
         from . import protocol  # slow to import
