@@ -13,7 +13,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from .drafts import as_2020_12
-from .subschemas import BY_NAME, ONE_OR_A_LIST, branches, members, subschemas
+from .subschemas import BY_NAME, ONE_OR_A_LIST, branches, members, pointers, subschemas
 from .validation_work import CHARACTERS_PER_STEP, TooLarge, bounded, one_validation, shortened, spend
 
 RE2 = re2.Options()
@@ -26,6 +26,10 @@ ANNOTATIONS = {"title", "description", "default", "examples", "deprecated", "def
 COMPOSING = {"allOf", "anyOf", "oneOf", "if", "$ref", "dependentSchemas"}
 CLOSING = {"additionalProperties", "unevaluatedProperties"}
 MAX_UNEVALUATED = 1000  # the stock checks for unevaluated members take quadratic time
+
+
+class NoSchema(ValueError):
+    """A `$ref` leads to something else than a schema."""
 
 
 def check(schema: Any) -> None:
@@ -49,6 +53,21 @@ def check(schema: Any) -> None:
         raise ValueError("$schema belongs only at the top")
     if {"patternProperties", "unevaluatedProperties"} <= {key for part in every for key in part}:
         raise ValueError("with patternProperties, set additionalProperties and not unevaluatedProperties")
+    _check_targets(every[0])
+
+
+def _check_targets(schema: dict[str, Any]) -> None:
+    """A `$ref` can lead to what was not checked as a schema: a keyword's value, or a key that is none."""
+    checked = {id(each) for each in subschemas(schema, follow_references=False)}
+    for reference, target in pointers(schema):
+        if target is None:
+            raise NoSchema(f"the $ref {reference} leads nowhere")
+        if id(target) not in checked and not isinstance(target, bool):
+            checked.add(id(target))
+            try:
+                _draft(schema).check_schema(target, format_checker=PATTERNS)
+            except SchemaError as error:
+                raise NoSchema(f"the $ref {reference} leads to no schema: {error.message}") from None
 
 
 def _is_valid_part_by_part(schema: dict[str, Any]) -> bool:
@@ -143,7 +162,7 @@ def fault(schema: dict[str, Any], value: Any) -> str | None:
     try:
         with one_validation():
             error = next(iter(_validator(json.dumps(schema)).iter_errors(value)), None)
-    except (Unresolvable, RecursionError):
+    except (Unresolvable, NoSchema, RecursionError):
         return "the schema has a $ref that leads nowhere, which an admin must correct"
     except TooLarge as limit:
         return str(limit)
@@ -153,6 +172,7 @@ def fault(schema: dict[str, Any], value: Any) -> str | None:
 @lru_cache(maxsize=1024)
 def _validator(text: str) -> Validator:
     schema = closed(json.loads(text))
+    _check_targets(schema)  # an earlier release may have stored it
     draft = _draft(schema)
     schema.pop("$schema", None)  # or a reference to the root would bring back the stock keywords
     keywords = {

@@ -17,6 +17,7 @@ ONE_OR_A_LIST = {
     *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
 }
 SAME_VALUE = {"allOf", "anyOf", "oneOf", "if", "then", "else", "dependentSchemas"}
+NOTHING = object()  # where a pointer names a key that is not there
 
 
 def subschemas(root: Schema, follow_references: bool = True) -> list[Schema]:
@@ -27,6 +28,25 @@ def subschemas(root: Schema, follow_references: bool = True) -> list[Schema]:
 def branches(root: Schema) -> list[Schema]:
     """The root, and each subschema that can declare properties of the same value."""
     return _reached(root, SAME_VALUE, follow_references=True)
+
+
+def pointers(root: Schema) -> Iterator[tuple[str, Any]]:
+    """Each reference such as `#/$defs/a` that leads to something, with what stands there.
+
+    Below an `$id`, a pointer starts from there.
+    """
+    found, seen = [(root, root)], {id(root)}
+    for schema, outer in found:
+        base = schema if str(schema.get("$id", "#"))[:1] not in ("#", "") else outer
+        children = list(_children(schema, BY_NAME | ONE_OR_A_LIST))
+        for reference in (schema[key] for key in ("$ref", "$dynamicRef") if key in schema):
+            if (target := _follow(base, reference)) is not NOTHING:
+                yield reference, target
+                children.append(target)
+        for child in children:
+            if isinstance(child, dict) and id(child) not in seen:
+                seen.add(id(child))
+                found.append((child, base))
 
 
 def members(schema: Schema, keyword: str) -> dict[str, Any]:
@@ -44,10 +64,10 @@ def containers(root: Schema) -> Iterator[tuple[Any, str | int, Any]]:
                 yield parent, key, child
 
 
-def child_of(node: Any, key: str | int) -> Any:
+def child_of(node: Any, key: str | int, default: Any = None) -> Any:
     if isinstance(node, list) and str(key).isdecimal() and len(str(key)) < 10 and int(key) < len(node):
         return node[int(key)]
-    return node.get(key) if isinstance(node, dict) else None
+    return node.get(key, default) if isinstance(node, dict) else default
 
 
 def rewritten(root: Schema, change: Callable[[list[Schema]], None]) -> Schema:
@@ -84,10 +104,16 @@ def _children(schema: Schema, keywords: set[str]) -> Iterator[Any]:
 
 def _target(root: Schema, schema: Schema) -> Any:
     """Where the schema's `$ref` leads, if it is a pointer such as `#/properties/path`."""
-    start, *keys = unquote(str(schema.get("$ref"))).split("/")
-    node = root if start == "#" else None
+    return _follow(root, schema.get("$ref"))
+
+
+def _follow(root: Schema, reference: Any) -> Any:
+    start, *keys = unquote(str(reference)).split("/")
+    node: Any = root if start == "#" else NOTHING
     for key in keys:
-        node = child_of(node, key.replace("~1", "/").replace("~0", "~"))
+        if not isinstance(node, dict) and not (isinstance(node, list) and key.isdecimal()):
+            return NOTHING if node is NOTHING else None  # a pointer into a text or a number is no mere gap
+        node = child_of(node, key.replace("~1", "/").replace("~0", "~"), NOTHING)
     return node
 
 

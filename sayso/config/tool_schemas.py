@@ -6,7 +6,7 @@ import unicodedata
 from typing import Any
 
 import re2
-from jsonschema import Draft202012Validator, SchemaError
+from jsonschema import Draft202012Validator
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
@@ -15,7 +15,7 @@ from intents import strict_json
 from intents.engine import schemas
 from intents.engine.drafts import as_2020_12
 from intents.engine.reasons import quoted
-from intents.engine.subschemas import BY_NAME, Schema, rewritten, subschemas
+from intents.engine.subschemas import BY_NAME, Schema, rewritten
 
 MAX_SCHEMA_BYTES = 100_000
 MAX_PARTS = 20_000
@@ -103,7 +103,7 @@ def _check_references(schema: dict[str, Any]) -> None:
     left: list[tuple[Any, frozenset[str]]] = [(schema, frozenset())]
     for _ in range(MAX_PARTS + 1):
         if not left:
-            return _check_targets(schema, targets)
+            return
         node, within = left.pop()
         children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
         left += [(child, within) for child in children if isinstance(child, dict | list)]
@@ -115,17 +115,6 @@ def _check_references(schema: dict[str, Any]) -> None:
                 raise ValueError(f"the $ref {target} leads nowhere") from None
             left.append((targets[target], within | {target}))
     raise ValueError(f"its schema has over {MAX_PARTS:,} parts once every $ref is followed")
-
-
-def _check_targets(schema: Schema, targets: dict[str, Any]) -> None:
-    """The check of the whole did not look under keys that are no keywords, such as `components`."""
-    checked = {id(each) for each in subschemas(schema, follow_references=False)}
-    for reference, target in targets.items():
-        if id(target) not in checked:
-            try:
-                Draft202012Validator.check_schema(target, format_checker=schemas.PATTERNS)
-            except SchemaError as error:
-                raise ValueError(f"the $ref {reference} leads to no schema: {error.message}") from None
 
 
 def _adapt(node: Any, dropped: list[str]) -> Any:

@@ -74,6 +74,36 @@ def test_a_reference_that_leads_nowhere_refuses_the_call():
     assert "leads nowhere" in schemas.fault({"properties": {"a": {"$ref": "#/$defs/gone"}}}, {"a": 1})
 
 
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"$ref": "#/required"},
+        {"$ref": "#/required/0"},
+        {"$ref": "#/required/first"},
+        {"$ref": "#/required/0/0"},
+        {"$ref": "#/x-parts/null"},
+        {"$ref": "#/x-parts/odd"},
+        {"$ref": "#/x-parts/onward"},
+        {"$dynamicRef": "#/required"},
+        {"$id": "inner", "title": "A", "allOf": [{"$ref": "#/title"}]},
+    ],
+)
+def test_a_reference_to_what_is_no_schema_is_refused_and_a_stored_one_refuses_the_call(part):
+    others = {"null": None, "odd": {"minimum": "one"}, "onward": {"$ref": "#/required"}}
+    schema = {"properties": {"a": part}, "required": ["a"], "x-parts": others}
+    with pytest.raises(ValueError, match="leads (to no schema|nowhere)"):
+        schemas.check(schema)
+    assert "an admin must correct" in schemas.fault(schema, {"a": 1})
+
+
+def test_a_reference_may_lead_to_a_schema_under_any_key():
+    references = {"a": {"$ref": "#/x-parts/count"}, "b": {"$ref": "#/x-parts/any"}, "c": {"$ref": "#"}}
+    schema = {"properties": references, "x-parts": {"count": {"minimum": 1}, "any": True}}
+    schemas.check(schema)
+    assert schemas.fault(schema, {"a": 1, "b": 1, "c": {}}) is None
+    assert "minimum" in schemas.fault(schema, {"a": 0})
+
+
 def test_a_pattern_for_names_lets_no_trailing_newline_through_and_does_not_backtrack():
     schema = {"properties": {"b": {}}, "patternProperties": {"^(a+)+$": {"type": "integer"}}}
     schemas.check(schema)
