@@ -1,5 +1,6 @@
 """Says in words how an edit to an operation changes what the rules are told, which may loosen them."""
 
+import json
 from collections.abc import Collection, Iterator
 
 from . import loosening
@@ -28,6 +29,7 @@ def by_editing(old: Operation, new: Operation) -> Iterator[str]:
     yield from lost_labels(new.name, _labels(old), _labels(new))
     yield from _trusts(old, new)
     yield from _shielding(old, new)
+    yield from _sending(old, new)
     yield from _facts(old, new, policies)
     yield from _shown(old, new)
     if old.effect != new.effect:
@@ -76,6 +78,19 @@ def _shielding(old: Operation, new: Operation) -> Iterator[str]:
         yield f"In the results of {new}, {path} is no longer masked"
     if "keep" in old.result and (more := {*new.result.get("keep", ["everything"])} - {*old.result["keep"]}):
         yield f"The results of {new} also keep {', '.join(sorted(more))}"
+
+
+def _sending(old: Operation, new: Operation) -> Iterator[str]:
+    for name in sorted({*old.send, *new.send}):
+        before, after = (_place(each.send.get(name)) for each in (old, new))
+        if before != after:
+            yield f"Where {new} sends {name}: {before} → {after}. Rules still see it under that name"
+
+
+def _place(placement: object) -> str:
+    if isinstance(placement, dict):
+        return json.dumps(placement, sort_keys=True, ensure_ascii=False)
+    return str(placement or "its default place")
 
 
 def _facts(old: Operation, new: Operation, policies: list[Policy]) -> Iterator[str]:
