@@ -1,6 +1,7 @@
-"""A token bucket for each agent token, shared by all of its sessions.
+"""A token bucket for each agent token and actor, shared by all of their sessions.
 
-The buckets live in this process: a request costs no round trip, and no outage can hold it up.
+Each process has its own buckets, which no outage can hold up. With Redis, a request that passes there must
+also pass the bucket that all processes share.
 """
 
 import math
@@ -16,6 +17,8 @@ from rest_framework.throttling import BaseThrottle
 
 from intents.models import Session
 
+from . import shared_buckets
+
 _lock = threading.Lock()
 _buckets: dict[Hashable, tuple[float, float]] = {}  # the requests that were left, and when
 
@@ -26,12 +29,22 @@ class PerToken(BaseThrottle):
         # The server's repeats of a held long-poll do not count, and ending a session must always work.
         if not limit or request.method == "DELETE" or getattr(request, "scope", {}).get("held"):
             return True
-        if wait := take(allowance_of(request.auth), limit, time.monotonic()):
+        if wait := _take_everywhere(allowance_of(request.auth), limit):
             detail = (
                 f"An agent token and its sessions may make {limit:,} requests a minute. Nothing was done."
             )
             raise Throttled(math.ceil(wait), detail)
         return True
+
+
+def _take_everywhere(key: Hashable, per_minute: int) -> float:
+    if (wait := take(key, per_minute, time.monotonic())) or not settings.REDIS_URL:
+        return wait
+    if wait := shared_buckets.at(settings.REDIS_URL).take(key, per_minute):
+        with _lock:  # a refused request does not count, or Retry-After would be too short
+            left, then = _buckets[key]
+            _buckets[key] = (left + 1, then)
+    return wait
 
 
 def take(key: Hashable, per_minute: int, now: float) -> float:
@@ -47,8 +60,8 @@ def take(key: Hashable, per_minute: int, now: float) -> float:
 def allowance_of(credential: Any) -> Hashable:
     """What the requests and the long-polls of an agent token or a session count against."""
     if not isinstance(credential, Session):
-        return int(credential.pk)
+        return credential.pk, credential.actor_id
     if credential.state in Session.LIVE:
-        return credential.token_id
+        return credential.token_id, credential.actor_id
     # A closed session can run nothing. Whoever still holds its token must not starve the live ones.
-    return "closed", credential.token_id
+    return "closed", credential.token_id, credential.actor_id
