@@ -70,6 +70,11 @@ class ConfigForm(FieldsFirstForm):
             same = isinstance(stored, list) and [str(item).strip() for item in stored] == value
             self.cleaned_data[name] = stored if same else list(dict.fromkeys(value))
 
+    def changes_entry(self) -> bool:
+        """For a valid form, whose instance has every new value but those of many-to-many fields."""
+        lists = {field.name for field in self.instance._meta.many_to_many}
+        return entries.entry_of(self.instance) != self.before or not lists.isdisjoint(self.changed_data)
+
     def add_error(self, field: str | None, error: Any) -> None:
         """The model may blame a field that this form hides or lacks. That error is shown above the form."""
         visible = {each.name for each in self.visible_fields()} | {NON_FIELD_ERRORS}

@@ -12,6 +12,9 @@ from django.db import IntegrityError, connection, models
 from django.http import HttpRequest
 
 from audit.canonical import digest
+from intents import owners
+
+from . import owned
 
 SAVED = "saved_form"  # in the sign-in's session, from a save until the next page
 CONFLICT = (
@@ -63,7 +66,9 @@ class EditingForm(forms.ModelForm):  # type: ignore[type-arg]
 
     @cached_property
     def consequences(self) -> list[str]:
-        return self.consequences_of(self) if self.is_bound and not self.errors else []
+        if not self.is_bound or self.errors:
+            return []
+        return [*owned.warnings_on_saving(self), *self.consequences_of(self)]
 
     @property
     def confirmation(self) -> str:
@@ -82,6 +87,16 @@ class EditingAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def consequences_of_deleting(self, request: HttpRequest, row: Any) -> list[str]:
         return []
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        rows = super().get_queryset(request)
+        return owners.with_owners(rows) if issubclass(self.model, owners.OWNABLE) else rows
+
+    def get_list_display(self, request: HttpRequest) -> Any:
+        return [*super().get_list_display(request), *[owned.owner_column] * bool(owners.names(self.model))]
+
+    def get_list_filter(self, request: HttpRequest) -> Any:
+        return [*super().get_list_filter(request), *[owned.OwnerFilter] * bool(owners.names(self.model))]
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form = super().get_form(request, obj, change=change, **kwargs)

@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, path
 
 from audit.admin import page, require, who
-from intents import entries, loosening, versions
+from intents import entries, loosening, owners, versions
 from intents.engine import policy as engine
 from intents.models import Agent, Policy, PolicyVersion
 
@@ -134,7 +134,8 @@ class PolicyAdmin(ConfigAdmin):
         policy = kwargs.get("obj")
         kind = "guardrail" if is_guardrail(request, policy) else "intent"
         context["title"] = kind.capitalize() if policy else f"Add {kind}"
-        context["consequences_heading"] = f"Nothing is saved yet. This loosens the {kind}:"
+        if not owners.owner_of(policy):
+            context["consequences_heading"] = f"Nothing is saved yet. This loosens the {kind}:"
         return super().render_change_form(request, context, *args, **kwargs)
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
@@ -160,9 +161,13 @@ class PolicyAdmin(ConfigAdmin):
             old=old,
             new=new,
             lines=versions.diff(old, new),
-            loosened=loosening.by_editing(policy.current.compiled, new.compiled)
-            if "restore" in request.GET
-            else [],
+            consequences=_of_restoring(policy, policy.current, new) if "restore" in request.GET else [],
+            heading="Nothing is restored yet. "
+            + (
+                "If you restore it:"
+                if owners.owner_of(policy)
+                else "Restoring this version loosens the policy:"
+            ),
         )
 
     def _restore(self, request: HttpRequest, policy: Policy) -> HttpResponse:
@@ -170,7 +175,7 @@ class PolicyAdmin(ConfigAdmin):
         version = _version(policy, request.POST.get("restore", ""))
         seen = _version(policy, request.POST.get("seen", ""))
         unconfirmed = seen == policy.current and "confirmed" not in request.POST
-        if unconfirmed and loosening.by_editing(seen.compiled, version.compiled):
+        if unconfirmed and _of_restoring(policy, seen, version):
             return redirect(f"{request.path}?from={seen.number}&to={version.number}&restore")
         try:
             now = versions.restore(version, seen, who(request))
@@ -181,6 +186,10 @@ class PolicyAdmin(ConfigAdmin):
                 request, f"Version {now.number} is in force. It reads as version {version.number}."
             )
         return redirect(request.path)
+
+
+def _of_restoring(policy: Policy, current: PolicyVersion, old: PolicyVersion) -> list[str]:
+    return [*filter(None, [owners.warning(policy)]), *loosening.by_editing(current.compiled, old.compiled)]
 
 
 def _version(policy: Policy, number: str) -> PolicyVersion:

@@ -9,6 +9,8 @@ from django.db.models import Model
 from django.http import HttpRequest
 from django.utils.safestring import SafeString
 
+from intents import owners
+from intents.admin import owned
 from intents.admin.editing import SAVED, EditingAdmin
 from intents.models import Agent, AgentToken, Halt, Operation, Permission, Policy, Session
 from intents.models.operations import builtin_operations
@@ -54,6 +56,12 @@ def never_refilled(html: SafeString) -> SafeString:
 def consequences_of_deleting(request: HttpRequest, rows: Model | Iterable[Model]) -> dict[str, object]:
     lines = []
     for row in [rows] if isinstance(rows, Model) else rows:
+        lines += owned.warnings_on_deleting(row)
         if isinstance(model_admin := admin.site.get_model_admin(type(row)), EditingAdmin):
             lines += model_admin.consequences_of_deleting(request, row)
-    return {"heading": "If you delete this:", "lines": lines}
+    return {"heading": "If you delete this:", "lines": list(dict.fromkeys(lines))}
+
+
+@register.inclusion_tag("admin/owned.html")
+def owner_warning(row: Model | None) -> dict[str, str]:
+    return {"warning": owners.warning(row)}

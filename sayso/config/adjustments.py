@@ -1,6 +1,6 @@
 """The section `adjustments`, which replaces some keys of an imported operation and leaves the rest."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from audit.kinds import Kind
@@ -60,14 +60,30 @@ def undo(row: Operation, adjustment: Adjustment) -> None:
         setattr(row, key, value)
 
 
+def subject_of(name: str) -> Operation | Connection | None:
+    """The operation that an adjustment of this name changes, or else the connection that would bring it."""
+    nearest = max(_connections_for(name), key=lambda row: len(row.name), default=None)
+    return Operation.objects.filter(name=name).first() or nearest
+
+
+def _connections_for(name: str) -> list[Connection]:
+    return [row for row in Connection.objects.all() if name.startswith(prefix_of(row)[:KEPT_START])]
+
+
 def check_can_wait(name: str) -> None:
     """Only a connection's first import is waited for. After that, an unknown name is taken for a typo."""
-    connections = [row for row in Connection.objects.all() if name.startswith(prefix_of(row)[:KEPT_START])]
-    if all(row.operation_set.exclude(imported="").exists() for row in connections):
+    if all(row.operation_set.exclude(imported="").exists() for row in _connections_for(name)):
         names: Iterable[str] = Operation.objects.values_list("name", flat=True)
         raise ValueError(
             f"there is no such operation{did_you_mean(name, names)}. If it is new, import it first"
         )
+
+
+def left_waiting(connection: Connection) -> Iterator[str]:
+    """Warnings for after an import."""
+    for waiting in Adjustment.objects.waiting().filter(name__startswith=prefix_of(connection)):
+        hint = did_you_mean(waiting.name, connection.operation_set.values_list("name", flat=True))
+        yield f"The adjustment {waiting} adjusts nothing: there is no such operation{hint}."
 
 
 def prefix_of(connection: Connection) -> str:

@@ -1,55 +1,72 @@
 """Makes the database agree with a set of entries, in one transaction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group, User
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import transaction
-from django.db.models import ProtectedError, Q
+from django.db.models import Model, ProtectedError
 
 from actions.analysis import upkeep
 from audit.acting import acting
 from intents import entries as rows
-from intents import fact_reads, vocabulary
+from intents import fact_reads, owners, vocabulary
 from intents.engine.mistakes import joined_names, name_mistake
 from intents.models import Adjustment, Agent, Connection, Operation, Permission, Policy
 from intents.models.fields import Named, blame
 from sayso.accounts import memberships
 
-from . import adjustments, expectations, values
+from . import adjustments, expectations, ownership, values
 from .export import user_entry
 from .files import MODELS, SECTIONS, ConfigEntry, ConfigError
 from .importing import starter_intent_name
+from .ownership import Applier, whose
 from .report import Report
 
-Saver = Callable[[ConfigEntry, str, Report], None]
+Saver = Callable[[ConfigEntry, Applier, Report], None]
 
 
 @transaction.atomic
-def apply(entries: list[ConfigEntry], who: str, check: bool = False, prune: bool = False) -> Report:
+def apply(
+    entries: list[ConfigEntry],
+    who: str,
+    check: bool = False,
+    prune: bool = False,
+    owner: str | None = None,
+    take_from: str | None = None,
+) -> Report:
+    by = Applier(who, owner, take_from)
     tests = [entry for entry in entries if entry.section == "tests"]
     entries = [entry for entry in entries if entry.section != "tests"]
     if prune and not entries:
         raise ConfigError("The files name nothing, so --prune would delete everything.")
+    if prune and take_from and not owner:
+        raise ConfigError("With no --owner, --prune would delete the other owners' entries too.")
+    ownership.take_turn()
     report = Report(passed=len(tests))
+    if take_from and take_from not in owners.names():
+        report.warnings.append(f"No entry belongs to {take_from}, so there is nothing to take.")
     in_full = _names(entries, "operations")
     savers: dict[str, Saver] = {"users": _save_user, "adjustments": partial(_save_adjustment, in_full)}
+    earlier = dict(owners.with_owners(Connection.objects.all()).values_list("name", "owner"))
     if prune:
-        _prune_adjustments(entries, who, report)
+        _prune_adjustments(entries, by, report)
     for section in SECTIONS:
         # A section's faults are reported together. Later sections would only echo them.
         faults = [
             fault
             for entry in entries
             if entry.section == section
-            for fault in _apply_entry(savers.get(section, _save_row), entry, who, report)
+            for fault in _apply_entry(savers.get(section, _save_row), entry, by, report)
         ]
         if faults:
             raise ConfigError("\n".join(faults))
+        if section == "connections":
+            _pass_on_imports(entries, earlier, by, report)
     if prune:
-        _prune(entries, who, report)
+        _prune(entries, by, report)
     if (
         faults := vocabulary.broken(vocabulary.declared())
         or fact_reads.broken()
@@ -65,10 +82,17 @@ def _names(entries: list[ConfigEntry], section: str) -> set[str]:
     return {entry.name for entry in entries if entry.section == section}
 
 
-def _apply_entry(save: Saver, entry: ConfigEntry, who: str, report: Report) -> list[str]:
+def _stored(entry: ConfigEntry) -> Model | None:
+    if entry.section == "users":
+        return User.objects.filter(username=entry.name).first()
+    model = Adjustment if entry.section == "adjustments" else MODELS[entry.section]
+    return model._default_manager.filter(name=entry.name).first()
+
+
+def _apply_entry(save: Saver, entry: ConfigEntry, by: Applier, report: Report) -> list[str]:
     try:
-        with acting(who):
-            save(entry, who, report)
+        with acting(by.who):
+            _save_and_mark(save, entry, by, report)
     except ValidationError as error:
         faults = error.message_dict.items()
         return [
@@ -80,7 +104,32 @@ def _apply_entry(save: Saver, entry: ConfigEntry, who: str, report: Report) -> l
     return []
 
 
-def _save_row(entry: ConfigEntry, who: str, report: Report) -> None:
+def _save_and_mark(save: Saver, entry: ConfigEntry, by: Applier, report: Report) -> None:
+    stored = _stored(entry)
+    touched = [stored, adjustments.subject_of(entry.name)] if entry.section == "adjustments" else [stored]
+    if others := [row for row in touched if row and not by.may_change(row)]:
+        if _would_change(save, entry, by):
+            raise ValueError(f"this would change {whose(others[0])}")
+        report.warnings.append(f"{entry}: this agrees with {whose(others[0])}. It stays theirs.")
+        return
+    save(entry, by, report)
+    if row := stored or _stored(entry):
+        by.mark(row, report, created=not stored)
+
+
+@transaction.atomic
+def _would_change(save: Saver, entry: ConfigEntry, by: Applier) -> bool:
+    trial = Report()
+    try:
+        save(entry, by, trial)
+    except (ValidationError, ValueError):
+        return True  # whose it is matters more than what is wrong with it
+    finally:
+        transaction.set_rollback(True)
+    return bool(trial.changes)
+
+
+def _save_row(entry: ConfigEntry, by: Applier, report: Report) -> None:
     model = MODELS[entry.section]
     fields = rows.fields_of(model)
     values.check_keys(entry.data, fields)
@@ -109,8 +158,8 @@ def _save_row(entry: ConfigEntry, who: str, report: Report) -> None:
     for name, members in lists.items():
         getattr(row, name).set(members)
     if rows.entry_of(row) != before:
-        rows.saved(row, who)
-        report.changes.append(_change("updated" if before else "created", row))
+        rows.saved(row, by.who)
+        _report_change("updated" if before else "created", row, by, report)
 
 
 def _complete(row: Named, before: dict[str, object], entry: ConfigEntry, report: Report) -> None:
@@ -127,30 +176,30 @@ def _complete(row: Named, before: dict[str, object], entry: ConfigEntry, report:
         )
 
 
-def _save_adjustment(in_full: set[str], entry: ConfigEntry, who: str, report: Report) -> None:
+def _save_adjustment(in_full: set[str], entry: ConfigEntry, by: Applier, report: Report) -> None:
     """`in_full` names the operations that the files define, which are adjusted as they are saved."""
-    if verb := adjustments.store(entry.data, who):
-        report.changes.append(f"{verb} adjustment {entry.name}")
+    if verb := adjustments.store(entry.data, by.who):
+        _report_change(verb, Adjustment.objects.get(name=entry.name), by, report)
     if entry.name in in_full:
         return
     if row := Operation.objects.filter(name=entry.name).first():
         before = rows.entry_of(row)
         adjustments.undo(row, Adjustment.objects.get(name=entry.name))
         adjustments.adjust(row)
-        _save_operation(row, before, who, report)
+        _save_operation(row, before, by, report)
     elif verb:
         adjustments.check_can_wait(entry.name)
 
 
-def _save_operation(row: Operation, before: dict[str, object], who: str, report: Report) -> None:
+def _save_operation(row: Operation, before: dict[str, object], by: Applier, report: Report) -> None:
     row.full_clean()
     if rows.entry_of(row) != before:
         row.save()
-        rows.saved(row, who)
-        report.changes.append(_change("updated", row))
+        rows.saved(row, by.who)
+        _report_change("updated", row, by, report)
 
 
-def _save_user(entry: ConfigEntry, who: str, report: Report) -> None:
+def _save_user(entry: ConfigEntry, by: Applier, report: Report) -> None:
     values.check_keys(entry.data, ["name", "groups", "email"])
     user = User.objects.filter(username=entry.name).first()
     before = user and user_entry(user)
@@ -166,7 +215,7 @@ def _save_user(entry: ConfigEntry, who: str, report: Report) -> None:
     user.save()
     _set_groups(user, {_group(name) for name in names}, entry, report)
     if user_entry(user) != before:
-        report.changes.append(f"{'updated' if before else 'created'} user {user}")
+        _report_change("updated" if before else "created", user, by, report)
 
 
 def _set_groups(user: User, named: set[Group], entry: ConfigEntry, report: Report) -> None:
@@ -192,16 +241,19 @@ def _group(name: str, wanted_by: ConfigEntry | None = None, report: Report | Non
     return group
 
 
-def _prune_adjustments(entries: list[ConfigEntry], who: str, report: Report) -> None:
+def _prune_adjustments(entries: list[ConfigEntry], by: Applier, report: Report) -> None:
     in_full = _names(entries, "operations")
-    for adjustment in Adjustment.objects.exclude(name__in=_names(entries, "adjustments")):
-        adjustments.delete(adjustment, who)
-        report.changes.append(f"deleted adjustment {adjustment}")
-        for row in Operation.objects.filter(name=adjustment.name) if adjustment.name not in in_full else ():
+    for adjustment in owners.rows_of(Adjustment, by.owner).exclude(name__in=_names(entries, "adjustments")):
+        row = Operation.objects.filter(name=adjustment.name).first()
+        if row and not by.may_change(row):
+            raise ConfigError(f"adjustments: {row} is not in the files, but deleting it changes {whose(row)}")
+        _report_change("deleted", adjustment, by, report)
+        adjustments.delete(adjustment, by.who)
+        if row and row.name not in in_full:
             before = rows.entry_of(row)
             adjustments.undo(row, adjustment)
             try:
-                _save_operation(row, before, who, report)
+                _save_operation(row, before, by, report)
             except ValidationError as error:
                 cause = " ".join(error.messages)
                 raise ConfigError(
@@ -209,40 +261,80 @@ def _prune_adjustments(entries: list[ConfigEntry], who: str, report: Report) -> 
                 ) from None
 
 
-def _kept_by_prune(entries: list[ConfigEntry], report: Report) -> dict[str, set[str]]:
-    """What the files name, and what was imported from their connections.
+def _implied_by(connection: str, entries: list[ConfigEntry]) -> dict[str, set[str]]:
+    """What was imported from a connection, and counts as part of the files that name the connection.
 
-    Files that define some of a connection's imported operations in full are taken to list all of them.
+    Files that define some of its imported operations in full are taken to list all of them.
     """
+    operations = Operation.objects.filter(connection__name=connection).exclude(imported="")
+    imported = set(operations.values_list("name", flat=True))
+    starter = starter_intent_name(connection)
+    in_use = any(
+        starter in (entry.data.get("intent"), *_listed(entry.data.get("intents")))
+        for entry in entries
+        if entry.section == "agents"
+    )
+    listed_in_full = imported & _names(entries, "operations")
+    return {
+        "operations": imported & _names(entries, "adjustments") if listed_in_full else imported,
+        "policies": {starter} if imported and in_use else set(),
+    }
+
+
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
+
+
+def _pass_on_imports(
+    entries: list[ConfigEntry], earlier: dict[str, str], by: Applier, report: Report
+) -> None:
+    """Where a connection has another owner than `earlier`, what was imported from it goes with it."""
+    for connection in owners.with_owners(Connection.objects.filter(name__in=earlier)):
+        if connection.owner != earlier[connection.name]:
+            for section, names in _implied_by(connection.name, entries).items():
+                for row in MODELS[section]._default_manager.filter(name__in=names):
+                    by.mark(row, report)
+
+
+def _kept_by_prune(entries: list[ConfigEntry], report: Report) -> dict[str, set[str]]:
     kept = {section: _names(entries, section) for section in MODELS}
-    adjusted = _names(entries, "adjustments")
     for connection in sorted(kept["connections"]):
-        operations = Operation.objects.filter(connection__name=connection).exclude(imported="")
-        imported = set(operations.values_list("name", flat=True))
-        if imported & kept["operations"]:
-            kept["operations"] |= imported & adjusted
-        elif imported:
-            kept["operations"] |= imported
+        implied = _implied_by(connection, entries)
+        for section, names in implied.items():
+            kept[section] |= names
+        in_full = Operation.objects.filter(
+            connection__name=connection, name__in=_names(entries, "operations")
+        )
+        if implied["operations"] and not in_full.exclude(imported="").exists():
             report.warnings.append(f"--prune keeps the operations that were imported from {connection}.")
-        starter = starter_intent_name(connection)
-        agents = Agent.objects.filter(Q(intent__name=starter) | Q(intents__name=starter))
-        if imported and agents.filter(name__in=kept["agents"]).exists():
-            kept["policies"].add(starter)
     return kept
 
 
-def _prune(entries: list[ConfigEntry], who: str, report: Report) -> None:
+def _prune(entries: list[ConfigEntry], by: Applier, report: Report) -> None:
     kept = _kept_by_prune(entries, report)
     for section, model in reversed(MODELS.items()):
-        for row in model._default_manager.exclude(name__in=kept[section]):
-            report.changes.append(_change("deleted", row))
+        for row in owners.rows_of(model, by.owner).exclude(name__in=kept[section]):
+            if by.owner and (dependents := ownership.dependents(row, by.owner)):
+                raise _still_needed(section, row, dependents, by)
+            _report_change("deleted", row, by, report)
             try:
-                rows.delete(row, who)
+                rows.delete(row, by.who)
             except ProtectedError as error:
-                users = ", ".join(sorted(map(str, error.protected_objects)))
-                raise ConfigError(f"{section}: {row} is not in the files, but {users} needs it") from None
+                raise _still_needed(section, row, error.protected_objects, by) from None
+    if by.owner:  # a user is never deleted, but is no longer this owner's
+        for user in owners.rows_of(User, by.owner).exclude(username__in=_names(entries, "users")):
+            Applier(by.who, take_from=by.owner).mark(user, report)
 
 
-def _change(verb: str, row: Named) -> str:
+def _still_needed(section: str, row: Model, dependents: Iterable[Model], by: Applier) -> ConfigError:
+    names = sorted(f"{whose(each)}," if by.owner else str(each) for each in dependents)
+    return ConfigError(
+        f"{section}: {row} is not in the files, but {(' and ' if by.owner else ', ').join(names)} needs it"
+    )
+
+
+def _report_change(verb: str, row: Model, by: Applier, report: Report) -> None:
     version = f" (version {row.current.number})" if isinstance(row, Policy) and row.current else ""
-    return f"{verb} {row._meta.verbose_name} {row}{version}"
+    report.changes.append(f"{verb} {ownership.label(row)}{version}")
+    if not by.owner and owners.owner_of(row) not in ("", by.take_from):
+        report.warnings.append(ownership.overwritten(row))

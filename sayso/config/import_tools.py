@@ -18,8 +18,10 @@ TOOL_NAME = regex.compile(rf"{WORD}( {WORD})*", regex.VERSION1)
 CLAIMS_READ_ONLY, WRITES = "claims-read-only", "writes"
 
 
-def import_tools(connection: Connection, tools: list[Tool], who: str, check: bool = False) -> Report:
-    report = import_offers(connection, [OfferedTool(connection, tool) for tool in tools], who, check)
+def import_tools(
+    connection: Connection, tools: list[Tool], who: str, check: bool = False, owner: str | None = None
+) -> Report:
+    report = import_offers(connection, [OfferedTool(connection, tool) for tool in tools], who, check, owner)
     listed = {tool.name for tool in tools}
     for row in connection.operation_set.only("name", "tool", "connection"):
         if row.tool not in listed:

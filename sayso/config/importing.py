@@ -9,15 +9,14 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from actions.connectors.tools import fingerprint, order_free_fingerprint
-from intents import entries, fact_reads
-from intents.engine.mistakes import did_you_mean
+from intents import entries, fact_reads, owners
 from intents.engine.policy import NAME, TAG
 from intents.engine.reasons import quoted
-from intents.models import Adjustment, Connection, Operation, Policy
+from intents.models import Connection, Operation, Policy
 from intents.models.fields import Named
 from intents.tool_names import tool_name
 
-from . import adjustments
+from . import adjustments, ownership
 from .report import Report
 from .tool_schemas import visible
 
@@ -67,9 +66,15 @@ def starter_intent_name(connection: str) -> str:
 
 
 @transaction.atomic
-def import_offers(connection: Connection, offers: Sequence[Offer], who: str, check: bool) -> Report:
+def import_offers(
+    connection: Connection, offers: Sequence[Offer], who: str, check: bool, owner: str | None
+) -> Report:
+    """What is new gets the connection's owner. Raises ConfigError if `owner` is given and is not that one."""
     report = Report()
-    Connection.objects.select_for_update(no_key=True).get(pk=connection.pk)  # two imports take turns
+    ownership.take_turn()
+    ownership.check_may_import(connection, owner)
+    Connection.objects.select_for_update(no_key=True).get(pk=connection.pk)  # nobody edits or deletes it
+    by = ownership.Applier(who, owners.owner_of(connection) or None)
     known = list(Operation.objects.filter(connection=connection).select_for_update())
     first = not any(row.imported or row.tool for row in known)
     offered = Counter(offer.key for offer in offers)
@@ -81,25 +86,25 @@ def import_offers(connection: Connection, offers: Sequence[Offer], who: str, che
                 raise ValueError("it is listed more than once")
             rows = [row for row in known if getattr(row, offer.matched_by) == offer.key]
             for row in rows:
-                _refresh(row, offer, who, report)
+                _refresh_unless_anothers(row, offer, by, owner, report)
             if not rows:
-                _create(connection, offer, first, who, report)
+                _create(connection, offer, first, by, report)
         except RecursionError:
             report.warnings.append(f"Skipped {offer.label}: it is nested too deeply")
         except (ValueError, ValidationError) as error:
             cause = " ".join(error.messages) if isinstance(error, ValidationError) else str(error)
             report.warnings.append(f"Skipped {offer.label}: {' '.join(visible(cause).split())[:400]}")
     if report.changes and first:
-        _starter_intent(connection, who, report)
-    for waiting in Adjustment.objects.waiting().filter(name__startswith=adjustments.prefix_of(connection)):
-        hint = did_you_mean(waiting.name, connection.operation_set.values_list("name", flat=True))
-        report.warnings.append(f"The adjustment {waiting} adjusts nothing: there is no such operation{hint}.")
+        _starter_intent(connection, by, report)
+    report.warnings += adjustments.left_waiting(connection)
     report.warnings += fact_reads.broken()  # an adjustment that waited could not be checked for these
+    if report.changes and by.owner and not owner:
+        report.warnings.append(f"This imports into {ownership.whose(connection)}. What is new is theirs too.")
     transaction.set_rollback(check)
     return report
 
 
-def _create(connection: Connection, offer: Offer, first: bool, who: str, report: Report) -> None:
+def _create(connection: Connection, offer: Offer, first: bool, by: ownership.Applier, report: Report) -> None:
     values = offer.first_values()
     if Operation.objects.filter(name=values["name"]).exists():
         raise ValueError(f"there is already an operation named {values['name']}")
@@ -111,13 +116,26 @@ def _create(connection: Connection, offer: Offer, first: bool, who: str, report:
         row.tags = []  # or it would walk into every intent and permission that names a tag
     adjusted = adjustments.adjust(row)
     try:
-        _save(row, who)
+        _save(row, by.who)
     except ValidationError as error:
         raise ValidationError(["with its adjustment,"] * adjusted + error.messages) from None
+    by.mark(row, report, created=True)
     report.warnings += offer.warnings
     report.changes.append(f"created operation {row} ({', '.join(row.tags) or 'no tags'})")
     if not first and not row.tags:
         report.warnings.append(f"{row} is new. No rule on a tag covers it until you give it that tag.")
+
+
+def _refresh_unless_anothers(
+    row: Operation, offer: Offer, by: ownership.Applier, owner: str | None, report: Report
+) -> None:
+    """An operation may have another owner than its connection. Only `--owner` then leaves it alone."""
+    anothers, before = owners.owner_of(row) not in ("", by.owner), row.imported
+    if anothers and owner:
+        raise ValueError(f"it is {ownership.whose(row)}")
+    _refresh(row, offer, by.who, report)
+    if anothers and row.imported != before:
+        report.warnings.append(ownership.overwritten(row))
 
 
 def _refresh(row: Operation, offer: Offer, who: str, report: Report) -> None:
@@ -171,7 +189,7 @@ def _difference(before: dict[str, Any], after: dict[str, Any]) -> str:
     return ", ".join(words) or "its schema has changed"
 
 
-def _starter_intent(connection: Connection, who: str, report: Report) -> None:
+def _starter_intent(connection: Connection, by: ownership.Applier, report: Report) -> None:
     name = starter_intent_name(connection.name)
     if Policy.objects.filter(name=name).exists() or not NAME.fullmatch(name):
         return
@@ -182,7 +200,8 @@ def _starter_intent(connection: Connection, who: str, report: Report) -> None:
         description=f"Use the tools of {connection}",
         verdicts={TAG + tag: "ASK" for tag in sorted(tags) if tag.startswith(f"{connection}.")},
     )
-    _save(intent, who)
+    _save(intent, by.who)
+    by.mark(intent, report, created=True)
     report.changes.append(f"created intent {intent}, which asks about every call")
 
 

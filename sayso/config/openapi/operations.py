@@ -30,9 +30,14 @@ TAKE_IT = "It stays as it was. To take the change, delete the operation and impo
 
 
 def import_openapi(
-    connection: Connection, content: bytes, who: str, only: Sequence[str] = (), check: bool = False
+    connection: Connection,
+    content: bytes,
+    who: str,
+    only: Sequence[str] = (),
+    check: bool = False,
+    owner: str | None = None,
 ) -> Report:
-    """Raises DocumentError."""
+    """Raises DocumentError and ConfigError."""
     document = Document(content)
     shapes = sorted(TEMPLATE.sub("{}", path) for path in document.paths)
     every = [OfferedRequest(connection, document, route, shapes) for route in document.routes()]
@@ -46,7 +51,7 @@ def import_openapi(
         raise DocumentError(f"The document has over {MAX_OPERATIONS:,} operations. Import a part of it.")
     for offer in offers:  # outside the transaction, which on SQLite holds up every other write
         offer.read()
-    report = import_offers(connection, offers, who, check)
+    report = import_offers(connection, offers, who, check, owner)
     listed = {offer.key for offer in every}
     for name in connection.operation_set.exclude(imported="").values_list("name", flat=True):
         if name not in listed and not only:

@@ -18,10 +18,21 @@ class Command(DatabaseCommand):
         parser.add_argument(
             "--prune", action="store_true", help="delete what the files do not name, except users"
         )
+        parser.add_argument(
+            "--owner",
+            metavar="NAME",
+            help="mark the entries as NAME's, change no other owner's, and prune only NAME's",
+        )
+        parser.add_argument(
+            "--take-from",
+            metavar="NAME",
+            help="take the files' entries from the owner NAME; without --owner, they then have none",
+        )
 
     def handle(self, *args: Any, files: list[Path], check: bool, prune: bool, **options: Any) -> None:
+        owner, take_from = options["owner"], options["take_from"]
         try:
-            report = apply(read(files), self.who, check=check, prune=prune)
+            report = apply(read(files), self.who, check=check, prune=prune, owner=owner, take_from=take_from)
         except ConfigError as error:
             raise CommandError(f"Nothing was changed.\n{error}") from None
         self.write_report(report, check)

@@ -6,6 +6,7 @@ from django.core.management import CommandError
 
 from actions.connectors.tools import takes_documents
 from intents.models import Connection
+from sayso.config.files import ConfigError
 from sayso.config.openapi.document import DocumentError
 from sayso.config.openapi.operations import import_openapi
 from sayso.config.openapi.parsing import MAX_BYTES
@@ -29,6 +30,7 @@ class Command(DatabaseCommand):
             help="import just the operations whose id, name or path matches; may be repeated",
         )
         parser.add_argument("--check", action="store_true", help="say what would change, and change nothing")
+        parser.add_argument("--owner", metavar="NAME", help="refuse unless the connection belongs to NAME")
 
     def handle(self, *args: Any, name: str, file: str, only: list[str], check: bool, **options: Any) -> None:
         connection = Connection.objects.filter(name=name).first()
@@ -41,7 +43,9 @@ class Command(DatabaseCommand):
             hint = ". Sayso fetches nothing, so download the document first" * ("://" in file)
             raise CommandError(f"{file}: {error.strerror}{hint}") from None
         try:
-            report = import_openapi(connection, content, self.who, only, check)
+            report = import_openapi(connection, content, self.who, only, check, options["owner"])
         except DocumentError as error:
             raise CommandError(f"Nothing was changed.\n{file}: {visible(str(error))}") from None
+        except ConfigError as error:
+            raise CommandError(f"Nothing was changed.\n{error}") from None
         self.write_report(report, check)

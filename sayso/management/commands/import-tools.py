@@ -9,6 +9,7 @@ from actions.connectors.base import installed_connectors
 from actions.connectors.protocol import Unreached
 from actions.connectors.redaction import redact
 from intents.models import Connection
+from sayso.config.files import ConfigError
 from sayso.config.import_tools import import_tools
 from sayso.config.tool_schemas import visible
 from sayso.management.base import DatabaseCommand
@@ -20,6 +21,7 @@ class Command(DatabaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name", metavar="CONNECTION")
         parser.add_argument("--check", action="store_true", help="say what would change, and change nothing")
+        parser.add_argument("--owner", metavar="NAME", help="refuse unless the connection belongs to NAME")
 
     def handle(self, *args: Any, name: str, check: bool, **options: Any) -> None:
         importers = {each.type: each for each in installed_connectors() if each.imports_tools}
@@ -40,5 +42,8 @@ class Command(DatabaseCommand):
                 stderr.seek(0)
                 output = visible(redact(stderr.read())[-2000:])
                 raise CommandError(f"{tools.message}\n{output}".strip())
-        report = import_tools(connection, tools, self.who, check)
+        try:
+            report = import_tools(connection, tools, self.who, check, options["owner"])
+        except ConfigError as error:
+            raise CommandError(f"Nothing was changed.\n{error}") from None
         self.write_report(report, check)
