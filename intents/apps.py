@@ -6,7 +6,8 @@ class IntentsConfig(AppConfig):
     verbose_name = "Authority"
 
     def ready(self) -> None:
-        from . import people, session_ends
+        from . import owners, people, session_ends
 
         session_ends.watch()
         people.watch()
+        owners.watch()
