@@ -60,7 +60,7 @@ def take(key: Hashable, per_minute: int, now: float) -> float:
 def allowance_of(credential: Any) -> Hashable:
     """What the requests and the long-polls of an agent token or a session count against."""
     if not isinstance(credential, Session):
-        return credential.pk, credential.actor_id
+        return credential.pk, credential.acting_for_id
     if credential.state in Session.LIVE:
         return credential.token_id, credential.actor_id
     # A closed session can run nothing. Whoever still holds its token must not starve the live ones.

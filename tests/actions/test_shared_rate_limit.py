@@ -5,8 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from django.contrib.auth.models import Group
 
 from actions.api.shared_buckets import SharedBuckets
+from intents import tokens
+from intents.models import Agent
 from tests.harness import services
 from tests.harness.gateway import Gateway
 from tests.harness.processes import Sayso
@@ -76,6 +79,22 @@ def test_requests_that_redis_refused_leave_a_process_its_own_allowance(servers, 
             assert {host.post("/api/v1/sessions", json={}).status_code for _ in range(LIMIT)} == {status}
         own_redis.call("FLUSHALL")
         assert host.post("/api/v1/sessions", json={}).status_code == 201
+
+
+def test_one_members_flood_leaves_the_others_their_allowance(servers, own_redis, gateway, tmp_path):
+    own_redis.call("FLUSHALL")
+    token = tokens.issue(Agent.objects.get(name="pricer"), Group.objects.get(name="devs"), "shell:test")[1]
+    with closing(Gateway(servers[0].url, tmp_path)) as one, closing(Gateway(servers[1].url, tmp_path)) as two:
+
+        def opens(actor):
+            return two.http(token).post("/api/v1/sessions", json={"actor": actor})
+
+        ana, ben = (one.http(opens(actor).json()["token"]) for actor in ("ana", "ben"))
+        assert [ana.get("/api/v1/session").status_code for _ in range(LIMIT)] == [200] * (LIMIT - 1) + [429]
+        assert opens("ana").status_code == 429
+        strangers = [opens(f"stranger{number}").status_code for number in range(LIMIT + 1)]
+        assert strangers == [403] * LIMIT + [429]  # made-up names share one allowance
+        assert (ben.get("/api/v1/session").status_code, opens("ben").status_code) == (200, 201)
 
 
 @pytest.mark.parametrize("fault", ["hangs", "dies", "is full"])
