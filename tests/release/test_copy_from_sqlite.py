@@ -50,6 +50,8 @@ def test_it_refuses_what_would_go_wrong_and_then_copies_every_table_and_sequence
         files |= {"There is no": tmp_path / "nowhere", "not a database": tmp_path / "clock"}
         files["is in use"] = shutil.copy(source, tmp_path / "busy.sqlite3")
         run_sql(source, LATER_TABLE["sqlite"])
+        (tmp_path / "owned.yaml").write_text("lists: [{name: owned}]")
+        site.commands(["apply", "--owner", "red", tmp_path / "owned.yaml"])
         tables = [name for (name,) in site.sql("SELECT name FROM sqlite_master WHERE type = 'table'")]
         counting = "SELECT " + " || ' ' || ".join(
             f"(SELECT count(*) FROM {name})" for name in tables if name != "sqlite_sequence"
@@ -83,3 +85,5 @@ def test_it_refuses_what_would_go_wrong_and_then_copies_every_table_and_sequence
             "words": "tab\t\\N ☕",
         }
         assert site.sql("INSERT INTO later DEFAULT VALUES RETURNING id") == [(3,)]
+        owned = "SELECT name, owner FROM intents_namedlist list JOIN intents_ownership ON key = list.id"
+        assert site.sql(owned) == [("owned", "red")]

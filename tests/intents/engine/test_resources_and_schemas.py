@@ -91,7 +91,7 @@ def test_a_reference_that_leads_nowhere_refuses_the_call():
 def test_a_reference_to_what_is_no_schema_is_refused_and_a_stored_one_refuses_the_call(part):
     others = {"null": None, "odd": {"minimum": "one"}, "onward": {"$ref": "#/required"}}
     schema = {"properties": {"a": part}, "required": ["a"], "x-parts": others}
-    with pytest.raises(ValueError, match="leads (to no schema|nowhere)"):
+    with pytest.raises(ValueError, match=r"leads (to no schema|nowhere)"):
         schemas.check(schema)
     assert "an admin must correct" in schemas.fault(schema, {"a": 1})
 
