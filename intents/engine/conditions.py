@@ -39,27 +39,52 @@ class ConditionError(Exception):
     pass
 
 
+def compile_in(environment: Any, source: str) -> Any:
+    try:
+        return environment.compile(source)
+    except RuntimeError as error:
+        raise ValueError(str(error).removeprefix("INVALID_ARGUMENT: ")) from None
+
+
+def with_metered_loops(program: Any, environment: Any, costs: Costs) -> Any:
+    """`program` was compiled as it was written, so that an error quotes that."""
+    if costs.loops:
+        with suppress(RuntimeError):  # it is nested to CEL's limit already, which leaves only CEL's bound
+            return environment.compile(costs.source)
+    return program
+
+
+def loop_meter(costs: Costs, meter: Meter) -> list[Any]:
+    """The function that a metered loop calls on each turn, if there is such a loop."""
+
+    def overspent(loop: int, lent: list[Any]) -> bool:
+        return meter.turn(costs.loops[loop], lent)
+
+    return [cel.Function("overspent", TURN, False, overspent, cel.Type.BOOL)] if costs.loops else []
+
+
+def evaluate(program: Any, variables: Mapping[str, Any], functions: list[Any]) -> Any:
+    try:
+        answer = program.eval(data=variables, functions=functions)
+    except RuntimeError as error:
+        raise ConditionError(str(error)) from None
+    if answer.type() == cel.Type.ERROR:  # an error comes back as a value, and a truthy one
+        raise ConditionError(answer.value().removeprefix("OUT_OF_RANGE: "))
+    return answer
+
+
 class Expression:
     def __init__(self, source: str, environment: Any) -> None:
         self.source = source
-        try:
-            self._program = environment.compile(source)
-        except RuntimeError as error:
-            raise ValueError(str(error).removeprefix("INVALID_ARGUMENT: ")) from None
+        self._program = compile_in(environment, source)
         if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
             raise ValueError(f"{source!r} does not give true or false")
 
     def holds(self, variables: Mapping[str, Any], functions: list[Any] | None = None) -> bool:
-        try:
-            answer = self._program.eval(data=variables, functions=functions or [])
-        except RuntimeError as error:
-            raise ConditionError(str(error)) from None
-        # An error comes back as a value, and a truthy one.
-        if answer.type() == cel.Type.BOOL:
-            return bool(answer.value())
-        if answer.type() == cel.Type.ERROR:
-            raise ConditionError(answer.value().removeprefix("OUT_OF_RANGE: "))
-        raise ConditionError("it is not true or false")
+        answer = evaluate(self._program, variables, functions or [])
+        if answer.type() != cel.Type.BOOL:
+            raise ConditionError("it is not true or false")
+        return bool(answer.value())
 
 
 class Condition(Expression):
@@ -87,11 +112,9 @@ class Condition(Expression):
             facts=fact_paths(source),
         )
         environment = _rules(tuple(self._lists), tuple(self._labels), tuple(self._totals))
-        super().__init__(source, environment)  # as it was written, so that an error quotes that
+        super().__init__(source, environment)
         self._costs = Costs.of(source)
-        if self._costs.loops:
-            with suppress(RuntimeError):  # it is nested to CEL's limit already, which leaves only CEL's bound
-                self._program = environment.compile(self._costs.source)
+        self._program = with_metered_loops(self._program, environment, self._costs)
 
     def rests_on_facts(self, arguments_from_facts: Collection[str]) -> bool:
         read = {name for variable, name in self._costs.whole.names if variable == "args"}
@@ -148,14 +171,9 @@ class Condition(Expression):
         return answer
 
     def _functions(self, trusted: Callable[[str, Id], bool], meter: Meter) -> list[Any]:
-        def overspent(loop: int, lent: list[Any]) -> bool:
-            return meter.turn(self._costs.loops[loop], lent)
-
         overloads = TRUSTED if self.needs.trusted else []
         functions = [cel.Function("trusted", types, False, trusted, cel.Type.BOOL) for types in overloads]
-        if self._costs.loops:
-            functions.append(cel.Function("overspent", TURN, False, overspent, cel.Type.BOOL))
-        return functions
+        return functions + loop_meter(self._costs, meter)
 
 
 def fact_paths(source: str) -> frozenset[tuple[str, ...]]:

@@ -1,7 +1,6 @@
 """CEL expressions that give a value, for fixed arguments and for the arguments of a look-up."""
 
 import json
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -9,7 +8,16 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 
 from .condition_work import TOO_MUCH, Costs, Meter
-from .conditions import OBJECT, OVERSPENT, TURN, ConditionError, fact_paths
+from .conditions import (
+    OBJECT,
+    OVERSPENT,
+    ConditionError,
+    compile_in,
+    evaluate,
+    fact_paths,
+    loop_meter,
+    with_metered_loops,
+)
 from .functions import FUNCTIONS, STRING
 
 SESSION_FIELDS = ("id", "agent", "intent", "params")
@@ -25,14 +33,12 @@ class Value:
 
     def __init__(self, source: str) -> None:
         try:
-            self._program = ENVIRONMENT.compile(source)  # as it was written, so that an error quotes that
-        except RuntimeError as error:
+            program = compile_in(ENVIRONMENT, source)
+        except ValueError as error:
             hint = " (put constant text in quotes of its own, as in \"'main'\")" * source.isidentifier()
-            raise ValueError(str(error).removeprefix("INVALID_ARGUMENT: ") + hint) from None
+            raise ValueError(f"{error}{hint}") from None
         self.costs, self.fact_paths = Costs.of(source), fact_paths(source)
-        if self.costs.loops:
-            with suppress(RuntimeError):  # it is nested to CEL's limit already
-                self._program = ENVIRONMENT.compile(self.costs.source)
+        self._program = with_metered_loops(program, ENVIRONMENT, self.costs)
         for variable, member in self.costs.whole.names:
             if variable == "session" and member in ("counts", "totals", "labels"):
                 raise ValueError(f"it can read only these of the session: {', '.join(SESSION_FIELDS)}")
@@ -43,22 +49,12 @@ class Value:
 
     def of(self, actor: str, meter: Meter) -> Any:
         """`meter` holds `args`, `session` and `facts`."""
-
-        def overspent(loop: int, lent: list[Any]) -> bool:
-            return meter.turn(self.costs.loops[loop], lent)
-
         meter.start(self.costs)
         given = {name: self.costs.whole.pick(name, members) for name, members in meter.values.items()}
-        functions = [cel.Function("overspent", TURN, False, overspent, cel.Type.BOOL)]
-        try:
-            with meter.running():
-                answer = self._program.eval(data={**given, "actor": actor}, functions=functions)
-        except RuntimeError as error:
-            raise ConditionError(str(error)) from None
+        with meter.running():
+            answer = evaluate(self._program, {**given, "actor": actor}, loop_meter(self.costs, meter))
         if meter.overspent:
             raise ConditionError(TOO_MUCH)
-        if answer.type() == cel.Type.ERROR:
-            raise ConditionError(answer.value())
         try:
             return json.loads(json.dumps(answer.plain_value(), allow_nan=False))
         except (TypeError, ValueError):
