@@ -1,4 +1,4 @@
-"""How much one agent token may have waiting, over all of its sessions.
+"""How much one agent token may have waiting, over all of its sessions for one actor.
 
 Only one session is locked, so on PostgreSQL requests of the same instant may pass a limit by a few.
 """
@@ -83,7 +83,9 @@ def _queued(agent: str, actor: int, token: int | None, connection: str) -> Query
 def _all_cards(agent: str, actor: int, token: int | None, opening: UUID) -> QuerySet[Action, Card]:
     waiting = [State.PROPOSED, State.VALIDATED]
     asking = _unfinished(agent, actor, token).filter(verdict=Verdict.ASK, state__in=waiting)
-    pending = Session.objects.filter(state=Session.State.PENDING, token=token).exclude(pk=opening)
+    pending = Session.objects.filter(state=Session.State.PENDING, token=token, actor=actor).exclude(
+        pk=opening
+    )
     return _incidents(agent, actor, token, asking.values_list(*CARD), pending.values_list(*SESSION_CARD))
 
 
@@ -103,7 +105,7 @@ def _incidents(
 ) -> QuerySet[Action, Card]:
     """The cards that no ASK raised: unknown outcomes and suspended sessions. `more` joins the query."""
     unknown = _actions(agent, actor, token).filter(state=State.UNKNOWN)
-    suspended = Session.objects.filter(state=Session.State.SUSPENDED, token=token)
+    suspended = Session.objects.filter(state=Session.State.SUSPENDED, token=token, actor=actor)
     return unknown.values_list(*CARD).union(suspended.values_list(*SESSION_CARD), *more, all=True)
 
 

@@ -93,7 +93,8 @@ class Approvals(ForPeople):
         waiting = inbox.Inboxes().waiting_for(visibility.viewer_for(self.person))
         entries = waiting[offset:][:limit]
         ids = [entry.id for entry in entries]
-        actions = visibility.actions_for(self.person).select_related("replaces")
+        actions = visibility.actions_for(self.person).select_related("replaces", "session")
+        actions = actions.defer("session__params_text", "session__counts")
         found: dict[UUID, Action | Session] = {
             **actions.in_bulk(ids, field_name="uuid"),
             **visibility.sessions_for(self.person).in_bulk(ids),

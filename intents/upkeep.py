@@ -15,7 +15,7 @@ from .engine.globs import Globs
 from .engine.mistakes import NEARLY_THE_SAME, did_you_mean, near_name
 from .engine.policy import EVERY, TAG, Review, Rule, Verdict
 from .engine.policy import Policy as Rules
-from .models import Adjustment, AgentToken, Operation, Permission, Policy
+from .models import Adjustment, Agent, AgentToken, Operation, Permission, Policy
 from .models.fields import Named
 from .models.operations import defined_operations
 
@@ -64,8 +64,24 @@ def concerns() -> Iterator[Concern]:
     for kind, name in sorted(vocabulary.declared() - read):
         yield Concern(f"No rule reads the {kind} {name}. If it is misspelt, the rules do not see it.")
     intents = [rules for rules in policies if not rules.guardrail]
-    if left := [each.name for each in operations if not any(_entries(one, each) for one in intents)]:
+    if observed := list(Agent.objects.filter(mode=Agent.Mode.OBSERVE).prefetch_related("intents")):
+        without_intent = [each.name for each in observed if not (each.intent_id or each.intents.all())]
+        yield from _unanswerable_guardrails(without_intent) if without_intent else ()
+    elif left := [each.name for each in operations if not any(_entries(one, each) for one in intents)]:
         yield Concern(f"No intent covers {_some(left)}, so no agent can use {'them' if left[1:] else 'it'}.")
+
+
+def _unanswerable_guardrails(agents: list[str]) -> Iterator[Concern]:
+    """With no intent to borrow reviewers from, a guardrail that names none asks the actor."""
+    no_intent = Rules("", 0, False, {})
+    for row, guardrail in _policies().items():
+        asking = (
+            rule for each in guardrail.verdicts.values() for rule in each if rule.verdict == Verdict.ASK
+        )
+        reviews = (review_for(no_intent, guardrail, rule) for rule in asking if guardrail.guardrail)
+        if any(not each.groups and (each.quorum > 1 or not each.self_approval) for each in reviews):
+            cause = f"The guardrail {row} has cards that nobody could approve for {_some(agents)}"
+            yield Concern(f"{cause}, with no intent to borrow reviewers from. Give it reviewers.", row)
 
 
 def _policies() -> dict[Policy, Rules]:

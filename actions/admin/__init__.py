@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib import admin
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 
@@ -15,6 +15,7 @@ from actions.analysis.given_facts import UnusableFacts
 from actions.analysis.replay import causes_of_errors
 from actions.models import Action, Decision
 from audit.admin import RecordAdmin, page, require, shown
+from intents.models import Session
 from intents.models.operations import defined_operations
 
 from . import tools  # noqa: F401 (it registers its pages)
@@ -51,7 +52,7 @@ def overview(request: HttpRequest) -> HttpResponse:
 
 @admin.register(Action)
 class ActionAdmin(RecordAdmin):
-    list_display = ["at", "agent", "actor", "call", "verdict", "state", "reason_code"]
+    list_display = ["at", "agent", "actor", "call", "verdict", "mode", "state", "reason_code"]
     list_filter = ["state", "created_at"]
     list_select_related = ["actor"]
     search_fields = ["=action_id", "=agent", "=actor__username", "=operation"]
@@ -77,6 +78,9 @@ class ActionAdmin(RecordAdmin):
         ]
 
     def facts(self, record: Any) -> Iterator[tuple[str, str]]:
+        if record.session.observed:
+            said = record.ruling.intent_verdict
+            yield "Observed", "No intent was in force." + f" Its intent would have said {said}." * bool(said)
         yield from (("Why a rule failed", cause) for cause in causes_of_errors(record))
         yield from super().facts(record)
 
@@ -94,7 +98,12 @@ class ActionAdmin(RecordAdmin):
 
     def get_queryset(self, request: HttpRequest) -> Any:
         # Each of these can be megabytes, and a list shows a hundred rows.
-        return super().get_queryset(request).defer(*self.json_fields, "resources", "findings")
+        rows = super().get_queryset(request).defer(*self.json_fields, "resources", "findings")
+        return rows.annotate(observed=Exists(Session.objects.filter(pk=OuterRef("session"), observed=True)))
+
+    @admin.display(description="Intent")
+    def mode(self, action: Any) -> str:
+        return "not in force" if action.observed else "in force"
 
     @admin.display(description="At (UTC)", ordering="created_at")
     def at(self, action: Action) -> str:

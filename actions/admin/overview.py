@@ -52,6 +52,10 @@ class Overview:
         return [(each, sum(self.counts[slot, each] for slot in range(len(self.starts)))) for each in Verdict]
 
     @cached_property
+    def observed(self) -> int:
+        return self.actions.filter(session__observed=True).count()
+
+    @cached_property
     def peak(self) -> int:
         return max(sum(self.counts[slot, each] for each in Verdict) for slot in range(len(self.starts)))
 

@@ -106,6 +106,9 @@ def explain(
     assert intent.current  # noqa: S101
     name = agent.name if agent else ""
     session = Session(agent=name, actor=actor, version=intent.current, params_text=canonical(params or {}))
+    session.observed = bool(
+        agent and agent.observed and not premises
+    )  # a policy's tests are about the intent
     session.counts, session.labels = counts or {}, dict.fromkeys(labels or (), "")
     sent = {"arguments": arguments, "resource": resource or None, "baseRevision": "any"}
     action = Action(session=session, agent=name, actor=actor, operation=operation, resource=resource)

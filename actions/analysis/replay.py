@@ -94,6 +94,8 @@ class Replay:
         self.proposed = proposed
         self.replayed = 0
         self.inherited = 0
+        self.as_if_enforced = 0  # observed actions
+        self._intents = {policy.name for policy in proposed.policies if not policy.guardrail}
         self.skipped: Counter[str] = Counter()  # by cause
         self.moves: Counter[tuple[str, str, str]] = Counter()  # by `was`, `now` and `people`
         self._past = Past(proposed.declared)
@@ -117,7 +119,8 @@ class Replay:
             self.skipped[PRUNED] += 1
             return None
         # No policy can lift a denial for a halt, bad arguments or a missing permission.
-        if not action.ruling.findings[0].policy:
+        deciding = action.ruling.findings[0]
+        if not (deciding.policy or deciding.code == Code.OBSERVED):
             self.replayed += 1
             return None
         policies = [self._version(name, number) for name, numbers in versions.items() for number in numbers]
@@ -127,7 +130,11 @@ class Replay:
             ],  # or it would have been refused above
             [policy for policy in policies if not policy.guardrail],
             [policy for policy in policies if policy.guardrail],
+            action.session.observed,
         )
+        as_recorded = then
+        if as_if_enforced := then.observed and action.defined and then.intents[0].name in self._intents:
+            then = replace(then, observed=False)  # or no edit of the intent could change anything
         changed, saved = _with_policies(then, self.proposed.policies), _with_policies(then, self._saved)
         needs = [each.needs(action.operation, action.tags) for each in (then, changed, saved)]
         call = call_of(action, context_of(action, Needs.of(needs), Stage.REPLAY, self._past))
@@ -137,12 +144,13 @@ class Replay:
             action, needs[1], after
         ):
             self.skipped[NO_FACTS] += 1
-        elif before.verdict != action.verdict:
+        elif (decide(call, as_recorded) if as_if_enforced else before).verdict != action.verdict:
             self.skipped[NOT_REPRODUCIBLE] += 1
         elif self._past.unrecorded(action, _needs_not_in(needs[1], needs[0])):
             self.skipped[UNRECORDED] += 1
         else:
             self.replayed += 1
+            self.as_if_enforced += as_if_enforced
             unknown = self._past.unrecorded(action, _needs_not_in(needs[2], needs[0]))
             if unknown or self._lacks_facts(action, needs[2], as_saved):
                 as_saved = before
@@ -216,6 +224,10 @@ class Replay:
             lines.append(f"{self._count(was, now):,} {move}")
         if granted := self._count(people="granted"):
             lines.append(f"{granted:,} had no card, as a standing grant answered")
+        if self.as_if_enforced:
+            lines.append(
+                f"{self.as_if_enforced:,} observed, and judged here as if the intent had been in force"
+            )
         if self.inherited:
             lines.append(f"Not counted: {self.inherited:,} changed by earlier edits, already saved")
         return lines + [f"{count:,} not replayable: {cause}" for cause, count in self.skipped.items()]
@@ -262,7 +274,7 @@ def _with_policies(then: Authority, policies: list[Policy]) -> Authority:
     """A guardrail takes its namesake's place, or joins. An intent only ever takes its own place."""
     intent = [each for each in policies if each.name == then.intents[0].name and not each.guardrail]
     guardrails = {each.name: each for each in (*then.guardrails, *policies) if each.guardrail}
-    return Authority(then.permissions, intent or then.intents, list(guardrails.values()))
+    return replace(then, intents=intent or then.intents, guardrails=list(guardrails.values()))
 
 
 def _needs_not_in(needs: Needs, had: Needs) -> Needs:

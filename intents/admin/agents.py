@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, User
 from django.db import IntegrityError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -14,7 +14,7 @@ from django.utils.crypto import salted_hmac
 from audit.admin import RecordAdmin, page, require, who
 from audit.canonical import canonical, digest
 from intents import loosening, tokens
-from intents.models import Agent, AgentToken, Permission, Policy
+from intents.models import Agent, AgentToken, Permission, Policy, Session
 from intents.models.fields import SecondsInput
 
 from .config_forms import ConfigAdmin, ConfigForm
@@ -61,7 +61,8 @@ class AgentForm(ConfigForm):
 @admin.register(Agent)
 class AgentAdmin(ConfigAdmin):
     form = AgentForm
-    list_display = ["name", "intent", "or_one_of", "description"]
+    list_display = ["name", "mode", "intent", "or_one_of", "description"]
+    list_filter = ["mode"]
     list_select_related = ["intent"]
 
     def get_queryset(self, request: HttpRequest) -> Any:
@@ -74,6 +75,10 @@ class AgentAdmin(ConfigAdmin):
         if not form.editing:  # it has no token yet
             return []
         stored, pinned = Agent.objects.get(pk=form.instance.pk), form.cleaned_data["intent"]
+        if form.cleaned_data["mode"] == Agent.Mode.OBSERVE:
+            return [] if stored.observed else _of_observing(stored)
+        if stored.observed:  # any intent lets less through than none
+            return _of_enforcing(stored)
         old = [stored.intent] if stored.intent else list(stored.intents.all())
         lines = []
         for intent in [pinned] if pinned else form.cleaned_data["intents"]:
@@ -90,6 +95,19 @@ class AgentAdmin(ConfigAdmin):
         for token in obj.tokens.all():
             tokens.revoke(token, who(request))  # in the admin's name, rather than Sayso's
         super().delete_model(request, obj)
+
+
+def _of_observing(agent: Agent) -> list[str]:
+    return [
+        f"In new sessions of {agent}, no intent is in force: what it would deny or ask about goes ahead",
+        f"{agent} can use every operation that its actor has a permission for, and any tool of its own",
+        *([] if agent.intent else [f"Sessions of {agent} start without their actor's approval"]),
+    ]
+
+
+def _of_enforcing(agent: Agent) -> list[str]:
+    live = Session.objects.filter(token__agent=agent, observed=True, state__in=Session.LIVE).exists()
+    return [f"The observed sessions of {agent} end, and what has not started in them is cancelled"] * live
 
 
 def _loosened_compared_with_nearest(intents: list[Policy], new: Policy) -> list[str]:
@@ -109,15 +127,29 @@ class IssueForm(forms.Form):
     actor = forms.ModelChoiceField(
         User.objects.filter(is_active=True).order_by("username"),
         help_text="The person whom the agent works for. It can do no more than their permissions allow.",
+        required=False,
+    )
+    group = forms.ModelChoiceField(
+        Group.objects.order_by("name"),
+        label="Or any member of",
+        help_text="For a service with many users. Whoever holds the token can act as any of them.",
+        required=False,
     )
     expires_in = SecondsInput(required=False, help_text="Such as 12h or 90d. Left empty, it never expires.")
     nonce = forms.CharField(widget=forms.HiddenInput, required=False, initial=secrets.token_hex)
 
+    def clean(self) -> None:
+        if not self.errors and bool(self.cleaned_data["actor"]) == bool(self.cleaned_data["group"]):
+            self.add_error("actor", "Choose either an actor or a group.")
+
     def issue(self, request: HttpRequest) -> tuple[AgentToken, str] | None:
         """A form that is sent twice gives one token twice, as the browser shows only the last reply."""
-        agent, actor, seconds = (self.cleaned_data[name] for name in ("agent", "actor", "expires_in"))
+        agent, seconds = self.cleaned_data["agent"], self.cleaned_data["expires_in"]
+        actor = self.cleaned_data["actor"] or self.cleaned_data["group"]
         nonce = self.cleaned_data["nonce"] or secrets.token_hex()
-        sent = canonical([request.session.session_key, nonce, agent.pk, actor.pk, seconds])
+        sent = canonical(
+            [request.session.session_key, nonce, agent.pk, type(actor).__name__, actor.pk, seconds]
+        )
         secret = tokens.AGENT + salted_hmac("agent token", sent, algorithm="sha256").hexdigest()
         expires_at = timezone.now() + timedelta(seconds=seconds) if seconds else None
         try:
@@ -132,10 +164,10 @@ class IssueForm(forms.Form):
 
 @admin.register(AgentToken)
 class AgentTokenAdmin(RecordAdmin):
-    list_display = ["__str__", "agent", "actor", "status", "created_at", "expires_at", "last_used_at"]
+    list_display = ["__str__", "agent", "acts_for", "status", "created_at", "expires_at", "last_used_at"]
     list_filter = ["agent"]
-    list_select_related = ["agent", "actor"]
-    search_fields = ["prefix", "agent__name", "actor__username"]
+    list_select_related = ["agent", "actor", "group"]
+    search_fields = ["prefix", "agent__name", "actor__username", "group__name"]
     concealed = ("digest",)
     actions = ["revoke"]
 

@@ -10,8 +10,8 @@ from intents.models import Session
 
 @admin.register(Session)
 class SessionAdmin(RecordAdmin):
-    list_display = ["__str__", "version", "state", "submitted", "created_at", "expires_at"]
-    list_filter = ["state"]
+    list_display = ["__str__", "version", "mode", "state", "submitted", "created_at", "expires_at"]
+    list_filter = ["state", "observed"]
     list_select_related = ["actor", "version"]
     search_fields = ["agent", "actor__username", "version__name"]
     ordering = ["-created_at"]

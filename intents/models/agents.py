@@ -76,6 +76,12 @@ class Agent(Named):
     def observed(self) -> bool:
         return self.mode == self.Mode.OBSERVE
 
+    @property
+    def observed_notice(self) -> str:
+        return (
+            f"The agent {self} is observed: no intent is in force, and it may use tools that are not defined"
+        )
+
     def check_intents(self, intent: Policy | None, intents: Collection[Policy]) -> None:
         """Apart from `clean`, which cannot see a many-to-many field before it is saved."""
         if (intent and intents) or not (intent or intents or self.observed):

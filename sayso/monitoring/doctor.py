@@ -19,7 +19,7 @@ from approvals.models import Notifier
 from audit import chain, triggers
 from intents import upkeep
 from intents.engine.definitions import CREDENTIAL, ConnectionDefinition
-from intents.models import Connection, Halt, Operation
+from intents.models import Agent, Connection, Halt, Operation
 from sayso import keys
 from sayso.accounts import encrypted, memberships
 from sayso.management import schema
@@ -51,6 +51,8 @@ def examine() -> Iterator[Finding]:
     yield _worker()
     for halt in Halt.objects.order_by("agent"):
         yield Finding("note", "halt", f"{halt.who} has halted {halt}")
+    for agent in Agent.objects.filter(mode=Agent.Mode.OBSERVE):
+        yield Finding("note", "observing", agent.observed_notice)
     yield from (Finding("note", "configuration", concern.text) for concern in upkeep.mistakes())
     if warning := memberships.leftovers():
         yield Finding("note", "groups", warning)

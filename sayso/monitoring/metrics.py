@@ -18,11 +18,12 @@ from audit import chain
 from audit.kinds import Kind
 from audit.models import Event
 from intents.engine.policy import Verdict
-from intents.models import Halt, Session
+from intents.models import Agent, Halt, Session
 
 from .models import Heartbeat, Tally
 
 OUTCOMES = sorted({*FINAL, State.UNKNOWN})
+NO_VERDICT = "none"
 BOUNDS = (5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600, math.inf)
 
 
@@ -36,6 +37,8 @@ def tally(events: list[Event], **_: object) -> None:
         data = json.loads(event.data)
         if verdict := data.get("verdict"):
             added[f"verdict {verdict}"] += 1
+        if "intentVerdict" in data:
+            added[f"observed {data['intentVerdict'] or NO_VERDICT}"] += 1
         if data.get("to") in OUTCOMES:
             added[f"outcome {data['to']}"] += 1
         if data.get("from") == State.VALIDATED and event.who.startswith("user:"):
@@ -64,6 +67,14 @@ def _totals() -> Iterator[Metric]:
     for verdict in Verdict:
         verdicts.add_metric([str(verdict)], totals[f"verdict {verdict}"])
     yield verdicts
+    observed = CounterMetricFamily(
+        "sayso_observed_actions",
+        "Actions whose intent was not in force, by what it would have said.",
+        labels=["intent_verdict"],
+    )
+    for said in (*map(str, Verdict), NO_VERDICT):
+        observed.add_metric([said], totals[f"observed {said}"])
+    yield observed
     outcomes = CounterMetricFamily("sayso_outcomes", "Actions that reached a state.", labels=["state"])
     for state in OUTCOMES:
         outcomes.add_metric([state.value], totals[f"outcome {state}"])
@@ -100,6 +111,8 @@ def _present() -> Iterator[Metric]:
     silence = _age(beat) if beat else math.inf
     yield GaugeMetricFamily("sayso_heartbeat_age_seconds", "Since a worker last answered.", silence)
     yield GaugeMetricFamily("sayso_halts", "Halts in force.", Halt.objects.count())
+    observed = Agent.objects.filter(mode=Agent.Mode.OBSERVE).count()
+    yield GaugeMetricFamily("sayso_observed_agents", "Agents whose intent is not in force.", observed)
 
 
 def _age(moment: datetime | None) -> float:

@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from actions.models import Action
 from actions.states import State
 from approvals.models import Notifier
-from intents.models import Policy
+from intents.models import AgentToken, Policy
 
 from .people import RIGHTS, NameField, PeopleAdmin
 
@@ -57,7 +57,10 @@ class GroupAdmin(PeopleAdmin, stock.GroupAdmin):
 
     def consequences_of_deleting(self, request: HttpRequest, row: Group) -> list[str]:
         # These go by the group's name, so Django's list of what depends on it lacks them.
-        return list(_needs(row.name, request.user.has_perm("actions.view_action")))
+        lines = list(_needs(row.name, request.user.has_perm("actions.view_action")))
+        if AgentToken.objects.filter(group=row, revoked_at=None).exists():
+            lines.append(f"The tokens that act for members of {row} are revoked, and their sessions end.")
+        return lines
 
 
 def _needs(group: str, name_cards: bool) -> Iterator[str]:

@@ -11,6 +11,7 @@ from django.http import HttpRequest
 
 from intents.admin.editing import EditingAdmin
 from intents.engine.mistakes import name_mistake
+from intents.models import AgentToken
 
 admin.site.unregister([User, Group])
 apps.get_app_config("auth").verbose_name = "People"
@@ -23,6 +24,11 @@ class PeopleAdmin(EditingAdmin):
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return [*super().get_readonly_fields(request, obj), *([self.identity] if obj else [])]
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        shown, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        # Nobody may delete a token on its own, but it goes with its user or group.
+        return shown, counts, lacking - {str(AgentToken._meta.verbose_name)}, protected
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.related_model is Group:

@@ -18,7 +18,7 @@ from actions.models import Decision
 from approvals.models import Notifier
 from audit.admin import who
 from intents.admin.editing import note_saved
-from intents.models import AgentToken, Session
+from intents.models import Session
 from sayso.accounts import invitations, memberships, sso
 
 from .people import RIGHTS, PeopleAdmin
@@ -156,8 +156,7 @@ class UserAdmin(PeopleAdmin, stock.UserAdmin):  # type: ignore[type-arg]
         if needed := [user for user in objs if _on_record(user)]:
             advice = "The sessions and decisions of {}. Deactivate the user instead: untick Active."
             return [], {}, set(), [advice.format(user) for user in needed]
-        shown, counts, lacking, protected = super().get_deleted_objects(objs, request)
-        return shown, counts, lacking - {str(AgentToken._meta.verbose_name)}, protected
+        return super().get_deleted_objects(objs, request)
 
 
 def _on_record(user: User) -> bool:
