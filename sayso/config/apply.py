@@ -74,6 +74,7 @@ def apply(
     ):
         raise ConfigError("\n".join(faults))
     report.warnings += [concern.text for concern in upkeep.concerns()]
+    report.warnings += [f"{each.observed_notice}." for each in Agent.objects.filter(mode=Agent.Mode.OBSERVE)]
     transaction.set_rollback(check)
     return report
 
