@@ -85,7 +85,8 @@ def test_a_session_token_can_neither_choose_nor_change_its_actor(session_for):
 def test_keys_action_ids_and_budgets_are_each_actors_own(gateway, session_for):
     gateway.apply("""
 operations: [{name: pay, spends: {eur: amount}, arguments: {properties: {payee: {}, amount: {type: number}}}}]
-policies: [{name: cap, type: guardrail, verdicts: {pay: [{when: actor.totals.eur.last_1h > 100, verdict: DENY}]}}]
+policies:
+  - {name: cap, type: guardrail, verdicts: {pay: [{when: actor.totals.eur.last_1h > 100, verdict: DENY}]}}
 """)
     for name in ("ana", "ben"):
         agent = session_for(name, key="chat")

@@ -21,7 +21,8 @@ def test_only_an_observed_agent_needs_no_intent_and_only_its_export_names_a_mode
         gateway.apply("agents: [{name: helpdesk}]")
     with pytest.raises(ConfigError, match="mode"):
         gateway.apply("agents: [{name: trial, intent: pricing, mode: watch}]")
-    assert (text := export()).count("mode: ") == 2
+    text = export()
+    assert text.count("mode: ") == 2
     report = gateway.apply(text)
     assert not report.changes
     assert sum("is observed: no intent is in force" in each for each in report.warnings) == 2

@@ -229,6 +229,15 @@ def test_nothing_passes_without_a_permission(policy, guardrails, call):
     assert (ruling.verdict, ruling.reason.code) == ("DENY", "forbidden")
 
 
+@given(intents, rails, calls, st.sampled_from([EVERYTHING, []]))
+def test_observing_takes_away_the_intents_say_and_nothing_else(policy, guardrails, call, permissions):
+    sent = Call("send", call["on"], call["args"], "ana")
+    observed = decide(sent, Authority(permissions, [policy], guardrails, observed=True))
+    unrestricted = rule_on(intent({"send": "ALLOW"}), *guardrails, permissions=permissions, **call)
+    assert (observed.verdict, observed.reviews) == (unrestricted.verdict, unrestricted.reviews)
+    assert observed.intent_verdict == rule_on(policy, **call).verdict
+
+
 @given(intents, calls)
 def test_several_resources_get_the_strictest_of_their_verdicts(policy, call):
     alone = [rule_on(policy, on=resource, args=call["args"]).verdict for resource in call["on"]]
