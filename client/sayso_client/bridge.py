@@ -34,6 +34,7 @@ NO_ANSWER = "The Sayso gateway has not answered yet. Call this tool again with t
 class Attempts:
     """Those to get one answer. `id` also names the action, if the call starts one."""
 
+    token: str = field(repr=False)  # of the session in which they began, which alone knows the outcome
     id: str = field(default_factory=lambda: uuid4().hex)
     arrivals: int = 0  # how many may have reached the gateway
     acknowledged: bool = False
@@ -50,7 +51,6 @@ class Bridge:
         self.unanswered: dict[str, Attempts] = {}  # by the tool and its arguments
         self.http = httpx.AsyncClient(
             headers={
-                "Authorization": f"Bearer {session.token}",
                 "Content-Type": "application/json",
                 "Accept": "application/json, text/event-stream",
                 "MCP-Protocol-Version": REVISION,
@@ -61,14 +61,17 @@ class Bridge:
         )
 
     async def list_tools(self) -> Result:
-        return await self._ask("tools/list", {}, Attempts())
+        await self.session._reopen_if_enforced()
+        return await self._ask("tools/list", {}, Attempts(self.session.token))
 
     async def call(
         self, name: str, arguments: dict[str, Any], wait: float, on_progress: OnProgress
     ) -> Result:
         call = plain.snapshot({"name": name, "arguments": arguments})
         key, deadline = json.dumps(call, sort_keys=True), time.monotonic() + wait
-        attempts = self.unanswered.setdefault(key, Attempts())
+        if key not in self.unanswered:
+            await self.session._reopen_if_enforced(deadline)
+        attempts = self.unanswered.setdefault(key, Attempts(self.session.token))
         params = {**call, "_meta": {CALL_ID: attempts.id, "progressToken": attempts.id}}
         result: Result = {"content": [{"type": "text", "text": NO_ANSWER}], "isError": True}
         try:
@@ -138,7 +141,8 @@ class Bridge:
         attempts.arrivals += 1
         try:
             url = f"{self.session.url}/mcp?wait={wait + 0.001:.3f}"
-            async with self.http.stream("POST", url, content=body) as response:
+            headers = {"Authorization": f"Bearer {attempts.token}"}
+            async with self.http.stream("POST", url, content=body, headers=headers) as response:
                 if response.status_code != 200:
                     attempts.arrivals -= response.is_client_error
                     await response.aread()

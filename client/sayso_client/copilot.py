@@ -26,7 +26,7 @@ from copilot.session_events import (
 from .actions import Call
 from .commands import FILE_ARGUMENTS, files_of
 from .errors import Denied, Rejected, SaysoError
-from .operations import Operation, with_defaults
+from .operations import Operation, as_arguments, with_defaults
 from .patches import files_in
 from .paths import MOVED, places
 from .running import Running
@@ -146,7 +146,7 @@ class Gate:
             real = {place for name in files_in(given) for place in places(Path(self.folder, name))}
             return {"input": given, "realPaths": _as_resources(real)}
         if not isinstance(given, dict):
-            return {} if given is None else {"input": given}  # some tools take free text
+            return as_arguments(given)
         if tool in self.schemas:
             return with_defaults(given, self.schemas[tool])
         if tool not in ("bash", *FILES, *SEARCHES):

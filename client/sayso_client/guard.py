@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from . import plain
 from .errors import NoEffect, Refused
 
 Parameter = inspect.Parameter
@@ -14,18 +15,26 @@ class SignatureError(NoEffect, TypeError):
 
 
 class Binding:
-    """Every argument is submitted, defaults too, so that the card shows all that the function will get."""
+    """Every argument is submitted, defaults too, so that the card shows all that the function will get.
+
+    The exception is a default that JSON cannot hold, such as `math.inf`, which is the function's own affair.
+    """
 
     def __init__(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.function = function
         self.bound = inspect.signature(function).bind(*args, **kwargs)
+        passed = set(self.bound.arguments)
         self.bound.apply_defaults()
         parameters = list(self.bound.signature.parameters.values())
         if parameters and parameters[0].name in ("self", "cls") and _in_a_class(function):
             del parameters[0]
-        self.named = [each.name for each in parameters if each.kind != Parameter.VAR_KEYWORD]
-        self.rest = next((each.name for each in parameters if each.kind == Parameter.VAR_KEYWORD), None)
         given = self.bound.arguments
+        self.named = [
+            each.name
+            for each in parameters
+            if each.kind != Parameter.VAR_KEYWORD and (each.name in passed or plain.is_json(given[each.name]))
+        ]
+        self.rest = next((each.name for each in parameters if each.kind == Parameter.VAR_KEYWORD), None)
         extra = given[self.rest] if self.rest else {}
         if extra.keys() & self.named:
             raise Refused("invalid_arguments", "Two of the arguments have the same name.")

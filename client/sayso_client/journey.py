@@ -1,6 +1,5 @@
 """One call, from its envelope to its outcome or to the right to run it."""
 
-import math
 import secrets
 import time
 from collections.abc import Callable
@@ -27,7 +26,7 @@ class Journey:
         self,
         wire: Wire,
         envelope: dict[str, Any],
-        timeout: float | None,
+        deadline: float,
         on_wait: Callable[[str], object],
         *,
         claims: bool = False,
@@ -36,7 +35,7 @@ class Journey:
     ) -> None:
         self.amendable = amendable
         self.wire, self.envelope, self.on_wait, self.revision = wire, envelope, on_wait, revision
-        self.deadline = math.inf if timeout is None else time.monotonic() + timeout
+        self.deadline = deadline  # on the monotonic clock
         # New for every journey, so that a repeated call can never pass for the claimant.
         self.claim_id = secrets.token_urlsafe(24) if claims else ""
         self.id: str = envelope["actionId"]

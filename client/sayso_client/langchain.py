@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.tools import StructuredTool
+from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.types import Command
 
 from .actions import Action, Call, Permit
@@ -69,7 +69,7 @@ class SaysoMiddleware(AgentMiddleware):
         if name in self.remote:
             call = self.remote[name].call(given)
         else:
-            call = Call(name, with_defaults(given, {"properties": request.tool.args if request.tool else {}}))
+            call = Call(name, with_defaults(given, _schema(request.tool)))
         # A model may give every call the same id. With its message's id it is unique, and survives a resume.
         return call, self.session.action_id(call, _message_id(request.state), request.tool_call["id"])
 
@@ -79,6 +79,13 @@ def _tool(operation: Operation) -> StructuredTool:
     return StructuredTool(
         name=operation.tool_name, description=operation.description, args_schema=operation.schema
     )
+
+
+def _schema(tool: BaseTool | None) -> dict[str, Any]:
+    if tool is None:  # the model has made the name up
+        return {}
+    # `args` raises if a schema has no `properties`, which is how many MCP tools say that they take nothing.
+    return tool.args_schema if isinstance(tool.args_schema, dict) else {"properties": tool.args}
 
 
 def _message_id(state: Any) -> str | None:

@@ -69,7 +69,8 @@ async def _speak(server: Server[Any]) -> None:
 
 async def _serve(given: Namespace) -> None:
     # Not waiting for the session's approval here, since a client gives a server only seconds to start.
-    async with await Session.aconnect(**options.session_options(given), wait=False) as session:
+    chosen = {**options.session_options(given), "reopen_when_enforced": given.reopen_when_enforced}
+    async with await Session.aconnect(**chosen, wait=False) as session:
         tools, stopped = Tools(session, given.wait), asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             with suppress(NotImplementedError):  # Windows
@@ -88,6 +89,8 @@ def main() -> None:
     options.add_session_options(parser)
     text = "how long to hold a call before answering that it still waits (default %(default)s)"
     parser.add_argument("--wait", type=options.seconds, default=WAIT, metavar="SECONDS", help=text)
+    text = "go on in a new session when an observed agent is switched to enforce"
+    parser.add_argument("--reopen-when-enforced", action="store_true", help=text)
     try:
         asyncio.run(_serve(parser.parse_args()))
     except SaysoError as error:

@@ -1,12 +1,14 @@
 """Omnigent: a function policy that leaves every tool call to Sayso. It needs nothing from the package."""
 
 import json
+import os
 from collections.abc import Awaitable, Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
 from .actions import Call
 from .errors import Denied, Rejected, SaysoError
+from .operations import as_arguments
 from .running import Running
 from .session import PATIENCE, Session
 from .words import describe, review_notes
@@ -21,10 +23,18 @@ def policy(
     url: str | None = None,
     patience: float = PATIENCE,
     timeout: float | None = None,
+    reopen_when_enforced: bool = False,
 ) -> Callable[[Mapping[str, Any]], Awaitable[Verdict]]:
-    """The factory that an agent's config.yaml names."""
+    """The factory that an agent's config.yaml names. It takes no actor: a model can write such a file."""
     options = json.dumps(
-        {"intent": intent, "params": params, "url": url, "patience": patience, "timeout": timeout}
+        {
+            "intent": intent,
+            "params": params,
+            "url": url,
+            "patience": patience,
+            "timeout": timeout,
+            "reopen_when_enforced": reopen_when_enforced,
+        }
     )
 
     async def evaluate(event: Mapping[str, Any]) -> Verdict:
@@ -49,9 +59,9 @@ class Conversation:
         self.rejection: Rejected | None = None
         self.running = Running()
 
-    async def claim(self, tool: str, arguments: dict[str, Any]) -> None:
+    async def claim(self, tool: str, arguments: Any) -> None:
         # The event has no call id, and only some of Omnigent's harnesses take changed arguments.
-        permit = await (await self._session()).aclaim(Call(tool, arguments), amendable=False)
+        permit = await (await self._session()).aclaim(Call(tool, as_arguments(arguments)), amendable=False)
         self.running.add(tool, arguments, permit)
 
     async def report(self, event: Mapping[str, Any]) -> Verdict:
@@ -70,8 +80,9 @@ class Conversation:
             raise Denied("no_conversation", "Omnigent did not say which conversation this call belongs to.")
         if not self.session:
             name = f"Omnigent conversation {self.name}"
+            actor = os.environ.get("SAYSO_ACTOR") or None
             try:
-                self.session = await Session.aconnect(key=name, purpose=name, **self.options)
+                self.session = await Session.aconnect(actor=actor, key=name, purpose=name, **self.options)
             except Rejected as error:
                 self.rejection = error
                 raise

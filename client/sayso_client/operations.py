@@ -1,10 +1,30 @@
 """How an operation becomes a model's tool, and how the tool's arguments become a call."""
 
+import hashlib
+import re
 from dataclasses import dataclass
 from typing import Any
 
+from . import plain
 from .actions import Call
 from .errors import Refused, nonsense
+
+OPERATION_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}")
+
+
+def operation_name(tool: str) -> str:
+    """The tool's own name, if an operation can have that. The hash keeps `a b` and `a:b` apart."""
+    if OPERATION_NAME.fullmatch(tool):
+        return tool
+    stem = re.sub(r"[^A-Za-z0-9_]", "_", tool)[:119]
+    return f"{stem}_{hashlib.sha256(tool.encode(errors='surrogatepass')).hexdigest()[:8]}"
+
+
+def as_arguments(given: Any) -> dict[str, Any]:
+    """Some tools take free text, or nothing."""
+    if isinstance(given, dict):
+        return given
+    return {} if given is None else {"input": given}
 
 
 def with_defaults(arguments: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
@@ -13,7 +33,7 @@ def with_defaults(arguments: dict[str, Any], schema: dict[str, Any]) -> dict[str
     defaults = {
         name: each["default"] for name, each in fields if isinstance(each, dict) and "default" in each
     }
-    return {**defaults, **arguments}
+    return {name: value for name, value in defaults.items() if plain.is_json(value)} | arguments
 
 
 @dataclass(frozen=True)

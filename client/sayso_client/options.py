@@ -1,6 +1,7 @@
 """The command-line options that the client's commands share."""
 
 import math
+import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
@@ -20,6 +21,8 @@ def add_patience(parser: ArgumentParser) -> None:
 
 def add_session_options(parser: ArgumentParser) -> None:
     parser.add_argument("--intent", help="for an agent that has several")
+    text = "the user whom the session acts for, which a group's token needs (default: SAYSO_ACTOR)"
+    parser.add_argument("--actor", default=os.environ.get("SAYSO_ACTOR") or None, metavar="USER", help=text)
     parser.add_argument("--purpose", help="shown to the person who approves the session")
     text = "a text that rules can read as session.params.NAME; may be repeated"
     parser.add_argument("--param", type=_pair, action="append", default=[], metavar="NAME=VALUE", help=text)
@@ -29,6 +32,7 @@ def add_session_options(parser: ArgumentParser) -> None:
 def session_options(given: Namespace) -> dict[str, Any]:
     return {
         "intent": given.intent,
+        "actor": given.actor,
         "purpose": given.purpose,
         "params": dict(given.param),
         "patience": given.patience,

@@ -21,6 +21,14 @@ def snapshot(envelope: dict[str, Any]) -> dict[str, Any]:
         raise Refused("invalid_arguments", f"The arguments must be plain JSON: {error}.") from None
 
 
+def is_json(value: Any) -> bool:
+    try:
+        snapshot({"value": value})
+    except Refused:
+        return False
+    return True
+
+
 def encode(value: Any) -> bytes:
     # A lone surrogate goes as its JSON escape, for the gateway to refuse by name.
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")

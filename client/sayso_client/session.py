@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import wraps
 from typing import Any, Self, TypeVar, cast
 from uuid import uuid4
@@ -17,7 +18,8 @@ from . import errors, plain
 from .actions import Action, Call, Permit
 from .guard import Binding
 from .journey import POLL, WITHDRAWAL, Journey, route
-from .operations import Operation
+from .opening import Opener, ended_by_enforcing
+from .operations import Operation, operation_name
 from .waiting import blocking, pause, start
 from .wire import Wire
 from .words import comments
@@ -41,6 +43,10 @@ def _token(given: str | None, variable: str) -> str:
     raise errors.Refused("not_authenticated", f"There is no token. Set {variable}.")
 
 
+def _deadline(timeout: float | None) -> float:
+    return math.inf if timeout is None else time.monotonic() + timeout
+
+
 class Session:
     """Joins the session whose token it is given, or SAYSO_SESSION_TOKEN's. Threads and tasks may share it.
 
@@ -61,12 +67,16 @@ class Session:
     ) -> None:
         self._wire = Wire(url, _token(token, "SAYSO_SESSION_TOKEN"), patience)
         self._opened = False
+        self._reopener: Opener | None = None  # kept while the session is observed, if the host asked for that
+        self._waits_for_approval = True
+        self._earlier: list[Wire] = []  # of the observed sessions that this one took over from
         self.timeout, self.on_wait, self.on_comment = timeout, on_wait, on_comment
 
     @staticmethod
     async def aopen(
         intent: str | None = None,
         *,
+        actor: str | None = None,
         key: str | None = None,
         purpose: str | None = None,
         params: Mapping[str, Any] | None = None,
@@ -77,16 +87,19 @@ class Session:
         on_wait: Callable[[str], object] = log_link,
         on_comment: Callable[[str], object] = log.info,
         wait: bool = True,
+        reopen_when_enforced: bool = False,
     ) -> "Session":
-        """Opens a session with SAYSO_AGENT_TOKEN and, unless `wait` is false, waits until it is approved."""
-        wire = Wire(url, _token(agent_token, "SAYSO_AGENT_TOKEN"), patience)
-        deadline = math.inf if timeout is None else time.monotonic() + timeout
-        # Always a key, so that a retry opens no second session.
+        """Opens a session with SAYSO_AGENT_TOKEN and, unless `wait` is false, waits until it is approved.
+
+        `actor` is the username of the person whom it acts for, which a group's token needs. With
+        `reopen_when_enforced`, a new session follows an observed one that the switch to `enforce` ends.
+        """
+        deadline = _deadline(timeout)
         body = {"intent": intent, "key": key or uuid4().hex, "purpose": purpose, "params": params}
-        with wire.http:
-            reply = await wire.request("POST", "sessions", plain.snapshot(body), deadline=deadline + 1)
-        if not isinstance(reply, dict) or not isinstance(reply.get("token"), str):
-            raise errors.nonsense("it is not a session")
+        if actor is not None:  # an older gateway refuses the field
+            body["actor"] = actor
+        opener = Opener(url, _token(agent_token, "SAYSO_AGENT_TOKEN"), patience, plain.snapshot(body))
+        reply = await opener.open(deadline)
         session = Session(
             reply["token"],
             url=url,
@@ -96,6 +109,8 @@ class Session:
             on_comment=on_comment,
         )
         session._opened = not key  # one that has a key is meant to be joined again
+        if reopen_when_enforced and reply.get("mode") == "observe":
+            session._reopener, session._waits_for_approval = replace(opener, url=session.url), wait
         try:
             if wait:
                 await session._approval(reply, deadline)
@@ -109,11 +124,43 @@ class Session:
         """Joins SAYSO_SESSION_TOKEN's session if that is set, and otherwise opens one."""
         if not os.environ.get("SAYSO_SESSION_TOKEN"):
             return await Session.aopen(intent, **options)
-        return Session(**{name: value for name, value in options.items() if name in JOIN_OPTIONS})
+        session = Session(**{name: value for name, value in options.items() if name in JOIN_OPTIONS})
+        try:
+            if (actor := options.get("actor")) is not None and actor != (await session._read()).get(
+                "actorId"
+            ):
+                message = (
+                    f"SAYSO_SESSION_TOKEN's session does not act for {actor}, and cannot change its actor."
+                )
+                raise errors.Refused("actor_mismatch", message)
+        except BaseException:
+            await session.aclose()
+            raise
+        return session
 
     async def aapproved(self) -> None:
         """Waits while the session is pending, and raises if it is then not active."""
-        await self._approval(await self._wire.request("GET", "session"), math.inf)
+        await self._approval(await self._read(), math.inf)
+
+    async def _read(self, deadline: float = math.inf) -> dict[str, Any]:
+        if isinstance(reply := await self._wire.request("GET", "session", deadline=deadline + 1), dict):
+            return reply
+        raise errors.nonsense("it is not a session")
+
+    async def _reopen_if_enforced(self, deadline: float = math.inf) -> None:
+        """Before a call is sent, since a call that the old session has denied has used up its id."""
+        if not (opener := self._reopener):
+            return
+        if ended_by_enforcing(reply := await self._read(deadline)):
+            reply = await opener.open(deadline)
+            if reply["token"] != self.token:  # or another thread was first
+                log.warning("The agent is no longer observed. Its calls go on in a new session.")
+                self._earlier.append(self._wire)
+                self._wire = Wire(self.url, reply["token"], opener.patience)
+        if reply.get("mode") != "observe":
+            if self._waits_for_approval:
+                await self._approval(reply, deadline)
+            self._reopener = None
 
     async def _approval(self, reply: Any, deadline: float) -> None:
         link_shown = False
@@ -149,12 +196,15 @@ class Session:
 
     def action_id(self, call: Call, *identity: object) -> str:
         """The same for the same call and `identity`, such as a framework's call id, and otherwise not."""
-        text = json.dumps([self.token, call.envelope(""), identity], sort_keys=True, default=str)
+        # The first token, so that a call that ran before a reopening cannot run again after it.
+        token = (self._earlier or [self._wire])[0].token
+        text = json.dumps([token, call.envelope(""), identity], sort_keys=True, default=str)
         return hashlib.sha256(text.encode()).hexdigest()[:40]
 
     async def aoperations(self) -> list[Operation]:
         """Those that the session can use."""
-        match await self._wire.request("GET", "session"):
+        await self._reopen_if_enforced()
+        match await self._read():
             case {"operations": list(operations)}:
                 return [Operation.read(each) for each in operations]
         raise errors.nonsense("it is not a session")
@@ -177,7 +227,7 @@ class Session:
         self, call: Call, action_id: str | None = None, *, timeout: float | None = None
     ) -> Action:
         """As `call`, but gives the whole action that succeeded."""
-        action = cast(Action, await self._journey(call, action_id, timeout).travel())
+        action = cast(Action, await self._travel(call, action_id, timeout))
         self._pass_on_comments(action)
         if error := action.error:
             raise error
@@ -196,8 +246,10 @@ class Session:
 
         A host that cannot change its tool's arguments says `amendable=False`: an amendment then rejects.
         """
-        journey = self._journey(call, action_id, timeout, claims=True, revision=revision, amendable=amendable)
-        outcome = await journey.travel()
+        call = replace(call, operation=operation_name(call.operation))
+        outcome = await self._travel(
+            call, action_id, timeout, claims=True, revision=revision, amendable=amendable
+        )
         if isinstance(outcome, Permit):
             self._pass_on_comments(outcome.action)
             return outcome
@@ -218,7 +270,7 @@ class Session:
         """
         body = permit.report_body(result, failed, no_effect, unknown)
         try:
-            await self._wire.request("POST", route(permit.action.id, "result"), body)
+            await self._about_action("POST", route(permit.action.id, "result"), body)
         except errors.SaysoError as error:
             log.error("The result of action %s is not on record: %s", permit.action.id, error)
 
@@ -282,17 +334,19 @@ class Session:
     async def asubmit(self, call: Call, action_id: str | None = None) -> Action:
         """Submits and does not wait. Nothing is withdrawn for you: that is `cancel`."""
         envelope = call.envelope(action_id or uuid4().hex)
+        await self._reopen_if_enforced()
         return Action.read(await self._wire.request("POST", "actions", envelope), envelope["actionId"])
 
     async def apoll(self, action_id: str, seconds: float = POLL) -> Action:
         """The action once it is finished or claimable, or as it stands after `seconds`."""
-        return Action.read(await self._wire.request("GET", route(action_id, "wait"), hold=seconds), action_id)
+        return Action.read(await self._about_action("GET", route(action_id, "wait"), hold=seconds), action_id)
 
     async def acancel(self, action_id: str) -> Action:
-        return Action.read(await self._wire.request("POST", route(action_id, "cancel")), action_id)
+        return Action.read(await self._about_action("POST", route(action_id, "cancel")), action_id)
 
     async def aend(self) -> None:
         """Ends the session, which cancels whatever has not started."""
+        self._reopener = None
         await self._wire.request("DELETE", "session")
 
     async def aclose(self) -> None:
@@ -301,7 +355,19 @@ class Session:
             self._opened = False
             with suppress(errors.SaysoError):  # then it expires by itself
                 await self._wire.request("DELETE", "session", deadline=time.monotonic() + WITHDRAWAL)
-        self._wire.http.close()
+        for wire in (*self._earlier, self._wire):
+            wire.http.close()
+
+    async def _about_action(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
+        """Only an action's own session knows it, and a tool may have been running when that one ended."""
+        *later, first = self._wire, *reversed(self._earlier)
+        for wire in later:
+            try:
+                return await wire.request(method, path, body, **options)
+            except errors.Refused as refusal:
+                if refusal.code != "not_found":
+                    raise
+        return await first.request(method, path, body, **options)
 
     def _pass_on_comments(self, action: Action) -> None:
         for comment in comments(action):
@@ -310,10 +376,13 @@ class Session:
             except Exception:  # the action has run or is claimed, and the caller must still hear of that
                 log.exception("on_comment raised")
 
-    def _journey(self, call: Call, action_id: str | None, timeout: float | None, **options: Any) -> Journey:
+    async def _travel(
+        self, call: Call, action_id: str | None, timeout: float | None, **options: Any
+    ) -> Action | Permit:
         envelope = call.envelope(uuid4().hex if action_id is None else action_id)
-        timeout = self.timeout if timeout is None else timeout
-        return Journey(self._wire, envelope, timeout, self.on_wait, **options)
+        deadline = _deadline(self.timeout if timeout is None else timeout)
+        await self._reopen_if_enforced(deadline)
+        return await Journey(self._wire, envelope, deadline, self.on_wait, **options).travel()
 
     open = staticmethod(blocking(aopen))
     connect = staticmethod(blocking(aconnect))

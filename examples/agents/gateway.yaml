@@ -4,7 +4,8 @@
 #     export SAYSO_AGENT_TOKEN=$(sayso token support-bot --actor alice)
 
 users:
-  - {name: alice}
+  - {name: alice, groups: [support]}
+  - {name: carol, groups: [support]} # has no permission to refund
   - {name: bob, groups: [reviewers]}
 
 operations:

@@ -1,20 +1,43 @@
-"""An MCP server with two tools that leave a trace, one of which says that it only reads."""
+"""An MCP server with two tools that leave a trace, one of which says that it only reads.
 
-import sys
-from pathlib import Path
+It listens before Copilot starts. A server on stdio that is slow to start gets `initialize` from Copilot on
+top of the unanswered `server/discover`. The Python SDK refuses that, and Copilot goes on without the tools.
+"""
 
+import socket
+import threading
+from contextlib import contextmanager
+
+import uvicorn
 from mcp.server.mcpserver import MCPServer
 from mcp.types import ToolAnnotations
 
-server = MCPServer("notes")
+from tests.harness.waiting import eventually
 
 
-def note(text: str) -> str:
-    with Path(sys.argv[1]).open("a") as trace:
-        trace.write(text)
-    return f"noted {text}"
+@contextmanager
+def serving_notes():
+    """Gives Copilot's settings for the server, and the list of what its tools have been given."""
+    notes, noted = MCPServer("notes"), []
 
+    def note(text: str) -> str:
+        noted.append(text)
+        return f"noted {text}"
 
-server.add_tool(note, "peek", annotations=ToolAnnotations(read_only_hint=True))
-server.add_tool(note, "write")
-server.run()
+    notes.add_tool(note, "peek", annotations=ToolAnnotations(read_only_hint=True))
+    notes.add_tool(note, "write")
+    server = uvicorn.Server(
+        uvicorn.Config(notes.streamable_http_app(), log_config=None, timeout_graceful_shutdown=0)
+    )
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        thread.start()
+        try:
+            eventually(lambda: server.started)
+            yield (
+                {"type": "http", "url": f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", "tools": ["*"]},
+                noted,
+            )
+        finally:
+            server.should_exit = True
+            thread.join(30)

@@ -5,13 +5,12 @@ from contextlib import suppress
 from functools import cache
 
 import pytest
-from django.contrib.auth.models import User
 
-from actions import decisions
 from actions.models import Action
 from intents.tool_names import tool_name
 from sayso_client import CannotTell, NoEffect
 from tests.client.drivers import claude_code, copilot, langchain, mcp, omnigent, openai_agents, plain
+from tests.client.reviewing import amend
 from tests.harness.target import DROP
 from tests.harness.waiting import eventually
 
@@ -155,16 +154,15 @@ def test_a_rejected_call_does_not_run_and_the_model_gets_the_comment(start, paid
 
 
 def test_a_call_that_nobody_decides_expires(start, paid):
-    [told] = start(ask_timeout=1).turn(LARGE)
+    [told] = start(ask_timeout=0.3).turn(LARGE)
     assert "Expired" in told
     assert paid() == []
 
 
 def test_an_amended_call_never_runs_with_the_old_arguments(kind, start, paid, ben, background):
     turn = background(start().turn, LARGE)
-    eventually(ben().cards)
-    action, amended = Action.objects.get(), {**LARGE, "amount": 321}
-    decisions.amend(action, User.objects.get(username="ben"), action.digest, amended)
+    amended = {**LARGE, "amount": 321}
+    amend(ben(), *eventually(ben().cards), amended)
     if kind.amends:
         ben().approve(ben().cards()[0])
     [told] = turn.result(60)

@@ -3,12 +3,11 @@ import logging
 import pickle
 
 import pytest
-from django.contrib.auth.models import User
 
-from actions import decisions
 from actions.models import Action
 from intents.models import Session as Stored
 from sayso_client import Call, Cancelled, Denied, Failed, Refused, Rejected, Session, Unknown, describe
+from tests.client.reviewing import amend
 from tests.harness.target import DROP
 from tests.harness.waiting import eventually
 
@@ -107,9 +106,7 @@ def test_an_amendment_cannot_bring_back_a_default_that_nobody_saw(gateway, backg
     runs, ben = [], gateway.person("ben")
     with Session.open(agent_token=gateway.token(), url=gateway.url) as session:
         call = background(session.guard("pay")(lambda payee, amount=9999: runs.append(amount)), "acme", 1)
-        eventually(ben.cards)
-        action = Action.objects.get()
-        decisions.amend(action, User.objects.get(username="ben"), action.digest, {"payee": "acme"})
+        amend(ben, *eventually(ben.cards), {"payee": "acme"})
         ben.approve(*ben.cards())
         assert isinstance(call.exception(30), TypeError)
     assert runs == []

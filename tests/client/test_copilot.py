@@ -1,8 +1,5 @@
 """Copilot's own tools, in the real runtime. test_examples.py has the journey that ends in a commit."""
 
-import sys
-from pathlib import Path
-
 import pytest
 from copilot import ToolSet
 
@@ -11,6 +8,7 @@ from intents.models import Operation
 from sayso_client import Session
 from sayso_client.copilot import gated
 from tests.client.model import calls
+from tests.client.notes_server import serving_notes
 from tests.harness.processes import ROOT
 from tests.harness.waiting import eventually
 
@@ -144,19 +142,12 @@ def test_a_call_cannot_ride_on_an_allowed_one_by_taking_its_id(play, work):
     assert not (work / "ridden").exists()
 
 
-def test_mcp_tools_are_gated_even_if_they_say_that_they_only_read(play, tmp_path):
-    arguments = [str(Path(__file__).with_name("notes_server.py")), str(tmp_path / "trace")]
-    server = {
-        "type": "stdio",
-        "command": sys.executable,
-        "args": arguments,
-        "tools": ["*"],
-        "timeout": 90_000,
-    }
+def test_mcp_tools_are_gated_even_if_they_say_that_they_only_read(play):
     wanted = [("notes-peek", "bad"), ("notes-peek", "fine"), ("notes-write", "!")]
-    told = play(*(calls((name, {"text": text})) for name, text in wanted), mcp_servers={"notes": server})
+    with serving_notes() as (server, noted):
+        told = play(*(calls((name, {"text": text})) for name, text in wanted), mcp_servers={"notes": server})
     assert "Denied by Sayso" in told[0]
-    assert (tmp_path / "trace").read_text() == "fine!"
+    assert noted == ["fine", "!"]
     assert [state for _, state in record()] == ["denied", "succeeded", "succeeded"]
 
 

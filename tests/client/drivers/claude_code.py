@@ -24,9 +24,9 @@ class ClaudeCode(Driver):
             return list(pool.map(self.use, events))
 
     def turn(self, *calls):
-        return self.use_all([event("pay", arguments) for arguments in calls])
+        return self.use_all([event(self.operation, arguments) for arguments in calls])
 
     def replay(self, *calls):
-        events = [event("pay", arguments) for arguments in calls]
+        events = [event(self.operation, arguments) for arguments in calls]
         self.use_all(events)
         return self.use_all(events)

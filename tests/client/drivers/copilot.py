@@ -72,7 +72,11 @@ class Copilot(InProcess):
         async def pay(invocation):
             return ToolResult(await asyncio.to_thread(self.pay, **invocation.arguments))
 
-        tools = [Tool("pay", "Pay a supplier", pay, {"type": "object"})] if self.runner == "caller" else []
+        tools = (
+            [Tool(self.operation, "Pay a supplier", pay, {"type": "object"})]
+            if self.runner == "caller"
+            else []
+        )
         self.chat = self.runtime.chat(self.request, self.session, self.model, tools=tools)
 
     def turn(self, *calls):

@@ -30,7 +30,7 @@ class LangChain(InProcess):
         super().start()
         self.model = self.request.getfixturevalue("model")
 
-        @tool
+        @tool(self.operation)
         def pay(payee: str, amount: int) -> str:
             """Pay a supplier."""
             return self.pay(payee, amount)

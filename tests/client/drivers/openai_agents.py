@@ -22,7 +22,7 @@ class OpenAIAgents(InProcess):
         super().start()
         self.model = self.request.getfixturevalue("model")
 
-        @function_tool
+        @function_tool(name_override=self.operation)
         def pay(payee: str, amount: int) -> str:
             return self.pay(payee, amount)
 

@@ -18,7 +18,7 @@ class Decorator(InProcess):
             heard, session = [], copy(self.session)
             session.on_comment = heard.append
             try:
-                return "\n".join([session.guard()(self.pay)(**arguments), *heard])
+                return "\n".join([session.guard(self.operation)(self.pay)(**arguments), *heard])
             except SaysoError as error:
                 return describe(error)
 
