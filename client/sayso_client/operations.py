@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from . import plain
 from .actions import Call
 from .errors import Refused, nonsense
 
@@ -33,7 +32,7 @@ def with_defaults(arguments: dict[str, Any], schema: dict[str, Any]) -> dict[str
     defaults = {
         name: each["default"] for name, each in fields if isinstance(each, dict) and "default" in each
     }
-    return {name: value for name, value in defaults.items() if plain.is_json(value)} | arguments
+    return {**defaults, **arguments}
 
 
 @dataclass(frozen=True)

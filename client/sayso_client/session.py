@@ -125,14 +125,10 @@ class Session:
         if not os.environ.get("SAYSO_SESSION_TOKEN"):
             return await Session.aopen(intent, **options)
         session = Session(**{name: value for name, value in options.items() if name in JOIN_OPTIONS})
+        actor = options.get("actor")
         try:
-            if (actor := options.get("actor")) is not None and actor != (await session._read()).get(
-                "actorId"
-            ):
-                message = (
-                    f"SAYSO_SESSION_TOKEN's session does not act for {actor}, and cannot change its actor."
-                )
-                raise errors.Refused("actor_mismatch", message)
+            if actor is not None and (await session._read()).get("actorId") != actor:
+                raise errors.Refused("actor_mismatch", f"SAYSO_SESSION_TOKEN does not act for {actor}.")
         except BaseException:
             await session.aclose()
             raise
