@@ -90,10 +90,10 @@ def _allow(session: Session, permit: Permit, event: dict[str, Any]) -> dict[str,
     if tools.has_moved(event, permit.arguments):
         raise Denied("resource_mismatch", MOVED, permit.action)
     permits.keep(session, _identity(event), permit)
-    answer: dict[str, Any] = {
-        "permissionDecision": "allow",
-        "permissionDecisionReason": permit.action.message,
-    }
+    answer: dict[str, Any] = {}
+    # `allow` turns Claude Code's own prompt off. While the agent is observed, nothing would take its place.
+    if permit.action.code != "observed" or permit.amended:
+        answer = {"permissionDecision": "allow", "permissionDecisionReason": permit.action.message}
     if permit.amended:
         answer["updatedInput"] = tools.input_from(event, permit.arguments)
     if notes := review_notes(permit.action):

@@ -6,13 +6,15 @@ from tests.harness.commands import client_environment
 
 
 class ClaudeCode(Driver):
+    own_answer = "deny"  # of Claude Code's prompt, if the hook decides nothing
+
     def start(self):
         folder = self.request.getfixturevalue("tmp_path")
         self.env = client_environment(folder, SAYSO_URL=self.url, SAYSO_SESSION_TOKEN=self.token)
 
     def use(self, sent):
         answer = before(self.env, sent, "--patience", self.patience)
-        if answer["permissionDecision"] != "allow":
+        if answer.get("permissionDecision", self.own_answer) != "allow":
             return answer["permissionDecisionReason"]
         arguments = answer.get("updatedInput", sent["tool_input"])
         result = self.pay(**arguments)
