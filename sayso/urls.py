@@ -7,6 +7,7 @@ from actions.api.problems import no_route, server_error
 from actions.api.schema import schema
 from sayso.accounts.views import to_sign_in
 from sayso.config.openapi.upload import upload
+from sayso.drafting.page import draft_page
 
 handler500 = server_error
 
@@ -20,5 +21,6 @@ urlpatterns = [
     path("accounts/", include("sayso.accounts.urls")),
     path("admin/login/", to_sign_in),  # the admin's own form knows neither throttling nor TOTP
     path("admin/intents/connection/<int:pk>/import/", admin.site.admin_view(upload), name="import-openapi"),
+    path("admin/intents/agent/<int:pk>/draft/", admin.site.admin_view(draft_page), name="draft-intent"),
     path("admin/", admin.site.urls),
 ]

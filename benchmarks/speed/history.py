@@ -2,17 +2,20 @@
 
 The small and the large install take turns. Pages are loaded by a reviewer, by the actor and by a newcomer who
 may see nothing, and the worst ratio is shown. Replay and verification run as commands in a terminal.
+So does a draft, on installs of its own, where every observed call has new values and every other a new tool
+or new keys.
 """
 
 import os
 import pty
 import re
+import sqlite3
 import subprocess
 import sys
 import termios
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +27,13 @@ from .wire import Client, Step, delays, expect
 
 PEOPLE = ("ben", "ana", "new")
 SEARCHED = ("resource", "agent", "actor", "operation", "actionId")
+VARY = """
+UPDATE actions_action
+SET envelope_text = json_set(envelope_text, '$.arguments.payee', 'p' || id, '$.arguments.amount', id);
+UPDATE actions_action SET envelope_text = json_set(envelope_text, '$.arguments.key' || id, json_array(id))
+WHERE operation = 'send';
+UPDATE actions_action SET operation = operation || id WHERE operation = 'made_up';
+"""
 
 
 def measure(scale: float) -> Iterator[Row]:
@@ -31,6 +41,7 @@ def measure(scale: float) -> Iterator[Row]:
     with ExitStack() as stack:
         small, middle, large = (filled(stack.enter_context(Install()), size) for size in (few, some, many))
         yield from commands({few: small, some: middle})
+        yield drafting(few, some)
         yield from pages({few: small.serve(), many: large.serve()})
         yield long_session(small, few)
 
@@ -109,25 +120,48 @@ def ratio(title: str, large: float, small: float, within: float = 1.2) -> Row:
 
 
 def commands(installs: dict[int, Install]) -> Iterator[Row]:
-    few, some = installs
+    few, _ = installs
     draft = installs[few].folder / "draft.yaml"
     policies = installs[few].config.read_text().partition("policies:")[2].partition("agents:")[0]
     draft.write_text("policies:" + policies.replace("refund: ASK", "refund: DENY"))
-    for title, command, words in (
-        ("Replay", ["replay", str(draft)], "{:,} replayed"),
-        ("Audit verification", ["audit", "verify"], "events are intact"),
-    ):
-        (t1, mb1, _), (t2, mb2, bar) = (
-            in_terminal(sayso, command, words.format(size)) for size, sayso in installs.items()
-        )
-        start_up = in_terminal(installs[few], ["check"], "no issues")[0]
-        yield Row(
-            f"{title} of {some:,} actions",
-            f"{t2:.1f} s, {mb2:.0f} MB ({few:,}: {t1:.1f} s, {mb1:.0f} MB; start-up: {start_up:.1f} s), "
-            f"{'a' if bar else 'no'} bar",
-            "linear time, flat memory, a progress bar",
-            t2 - start_up <= 1.5 * (t1 - start_up) * some / few and mb2 <= 1.2 * mb1 and bar,
-        )
+    yield growth("Replay", installs, ["replay", str(draft)], "{:,} replayed")
+    yield growth("Audit verification", installs, ["audit", "verify"], "events are intact")
+
+
+def drafting(few: int, some: int) -> Row:
+    with ExitStack() as stack:
+        installs = {size: observed(stack.enter_context(Install()), size) for size in (few, some)}
+        return growth("Draft", installs, ["draft", "clerk"], "Drafted from {:,} calls")
+
+
+def observed(sayso: Install, total: int) -> Install:
+    (file := sayso.folder / "observe.yaml").write_text("agents: [{name: clerk, mode: observe}]")
+    sayso.run("sayso", "apply", str(file))
+    agent = sayso.serve().session()
+    for operation in ("lookup", "search", "send", "made_up") * 5:
+        agent.submit(operation, "approved")
+    agent.connection.request("DELETE", "/api/v1/session", headers=agent.headers)
+    agent.receive()
+    sayso.webs[0].stop()
+    sayso.run("benchmarks.speed.fill", str(total))
+    with closing(sqlite3.connect(next(sayso.folder.glob("*.sqlite3")))) as database:
+        database.executescript(VARY)
+    return sayso
+
+
+def growth(title: str, installs: dict[int, Install], command: list[str], words: str) -> Row:
+    few, some = installs
+    (t1, mb1, _), (t2, mb2, bar) = (
+        in_terminal(sayso, command, words.format(size)) for size, sayso in installs.items()
+    )
+    start_up = in_terminal(installs[few], ["check"], "no issues")[0]
+    return Row(
+        f"{title} of {some:,} actions",
+        f"{t2:.1f} s, {mb2:.0f} MB ({few:,}: {t1:.1f} s, {mb1:.0f} MB; start-up: {start_up:.1f} s), "
+        f"{'a' if bar else 'no'} bar",
+        "linear time, flat memory, a progress bar",
+        t2 - start_up <= 1.5 * (t1 - start_up) * some / few and mb2 <= 1.2 * mb1 and bar,
+    )
 
 
 def in_terminal(sayso: Install, command: list[str], words: str) -> tuple[float, float, bool]:

@@ -1,0 +1,115 @@
+"""The evidence for each tool in words, for the file's comments and for the page.
+
+Whatever an agent wrote goes through `quoted`.
+"""
+
+from collections.abc import Iterator
+
+from actions.analysis.seen_calls import MAX_TOOLS, SeenCalls, SeenTool
+from actions.analysis.seen_values import ENOUGH, MAX_ARGUMENTS, SeenValues, is_rare
+
+from .entries import IntentDraft, some
+
+MAX_QUOTED = 60
+KINDS = {"string": "text", "array": "a list", "object": "an object", "number": "a number"}
+
+
+def quoted(text: str | bool) -> str:
+    """In printable ASCII, so that no character is hidden or passes for another."""
+    if isinstance(text, bool):
+        return str(text).lower()
+    return ascii(text[:MAX_QUOTED]) + "..." * (len(text) > MAX_QUOTED)
+
+
+def calls(number: int) -> str:
+    return f"{number:,} call{'s' * (number != 1)}"
+
+
+def times(number: int) -> str:
+    return {1: "once", 2: "twice"}.get(number, f"{number:,} times")
+
+
+def overview(seen: SeenCalls) -> str:
+    first, last = (f"{each:%Y-%m-%d %H:%M}" for each in (seen.first_at, seen.last_at))
+    return f"{calls(seen.count)} that {seen.agent} made while it was observed, from {first} to {last} UTC"
+
+
+def why_nothing(draft: IntentDraft) -> str:
+    agent, since = draft.agent, draft.seen.period.since
+    if draft.seen.count:
+        return f"There is nothing to draft: none of the calls of {agent} can earn a rule."
+    text = f"There is nothing to draft: {agent} has made no call in an observed session"
+    text += f" since {since:%Y-%m-%d %H:%M} UTC." if since else "."
+    return text + " Give it `mode: observe`, and let it work for a while." * (not agent.observed)
+
+
+def headline(tool: SeenTool) -> str:
+    if not tool.operation:
+        kind = "a new operation"
+    else:
+        kind = f"defined as a {'write' if tool.operation.writes else 'read'}"
+        kind += f", after {tool.before_definition:,} of them" * bool(tool.before_definition)
+    holders = [each.name + " (group)" * (each.kind == "group") for each in tool.holders]
+    return f"{calls(tool.calls)} for {some(holders) or 'people who are no longer active'}; {kind}"
+
+
+def details(tool: SeenTool) -> Iterator[str]:
+    if tool.stopped:
+        yield f"Not counted: {_stopped(tool)}"
+    if tool.deleted:
+        yield f"Not counted: {calls(tool.deleted)} of a deleted operation of this name"
+    if pruned := tool.calls - tool.arguments.calls:
+        yield f"Retention has removed the arguments of {calls(pruned)}"
+    if tool.operation and tool.operation.resource and tool.resources.few_values:
+        yield f"Resources: {_values(tool.resources)}"
+    for path, place in tool.arguments.places():
+        optional = path in tool.arguments.root.members and place.count < tool.arguments.calls
+        yield f"{path}: {_values(place)}" + f"; in {calls(place.count)}" * optional
+
+
+def rarities(tool: SeenTool, seen: SeenCalls) -> Iterator[str]:
+    """Where an attack would show."""
+    if is_rare(tool.calls, seen.count):
+        yield f"called only {times(tool.calls)}"
+    if tool.arguments.root.undeclared:
+        yield (
+            f"{calls(tool.arguments.root.undeclared)} had an argument with an odd name, "
+            f"or beyond the first {MAX_ARGUMENTS}" + ", so the schema takes any others" * (not tool.operation)
+        )
+    if tool.arguments.calls < ENOUGH:
+        return
+    for path, place in [*tool.arguments.places(), ("the resource", tool.resources)]:
+        if place.count and is_rare(place.count, tool.arguments.calls):
+            yield f"{path} was given only {times(place.count)}"
+            continue
+        for value, number in place.few_values:
+            if is_rare(number, place.count):
+                yield f"{path} was {quoted(value)} only {times(number)}"
+        if place.outliers:
+            low, high = place.usual_range
+            yield f"{path} was {' and '.join(map(repr, place.outliers))}, and otherwise {low!r} to {high!r}"
+
+
+def left_out(draft: IntentDraft) -> Iterator[str]:
+    for name, cause in sorted(draft.left_out.items()):
+        tool = draft.seen.tools[name]
+        counted = _stopped(tool) if not tool.calls + tool.deleted else calls(tool.calls + tool.deleted)
+        yield f"{quoted(name)}: {cause}; {counted}"
+    if draft.seen.beyond_limit:
+        yield f"{calls(draft.seen.beyond_limit)} of tools beyond the {MAX_TOOLS} most used"
+
+
+def _stopped(tool: SeenTool) -> str:
+    causes = ", ".join(f"{number:,} {code}" for code, number in sorted(tool.stopped.items()))
+    return f"{calls(tool.stopped.total())} denied or not approved ({causes})"
+
+
+def _values(place: SeenValues) -> str:
+    parts = [f"{quoted(value)} {times(number)}" for value, number in place.few_values]
+    told = {"string", "boolean"} if parts else set()
+    if place.highest:
+        low, high = place.lowest[0], place.highest[0]
+        parts.append(repr(low) if low == high else f"{low!r} to {high!r}")
+        told.add("number")
+    parts += [KINDS.get(kind, kind) for kind in sorted(place.types.keys() - told)]
+    return ", ".join(parts)
