@@ -1,13 +1,13 @@
 """Makes the database agree with a set of entries, in one transaction."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group, User
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import transaction
-from django.db.models import Model, ProtectedError
+from django.db.models import Model
 
 from actions.analysis import upkeep
 from audit.acting import acting
@@ -18,10 +18,9 @@ from intents.models import Adjustment, Agent, Connection, Operation, Permission,
 from intents.models.fields import Named, blame
 from sayso.accounts import memberships
 
-from . import adjustments, expectations, ownership, values
+from . import adjustments, expectations, ownership, pruning, values
 from .export import user_entry
-from .files import MODELS, SECTIONS, ConfigEntry, ConfigError
-from .importing import starter_intent_name
+from .files import MODELS, SECTIONS, ConfigEntry, ConfigError, names_in
 from .ownership import Applier, whose
 from .report import Report
 
@@ -48,7 +47,7 @@ def apply(
     report = Report(passed=len(tests))
     if take_from and take_from not in owners.names():
         report.warnings.append(f"No entry belongs to {take_from}, so there is nothing to take.")
-    in_full = _names(entries, "operations")
+    in_full = names_in(entries, "operations")
     savers: dict[str, Saver] = {"users": _save_user, "adjustments": partial(_save_adjustment, in_full)}
     earlier = dict(owners.with_owners(Connection.objects.all()).values_list("name", "owner"))
     if prune:
@@ -63,10 +62,9 @@ def apply(
         ]
         if faults:
             raise ConfigError("\n".join(faults))
-        if section == "connections":
-            _pass_on_imports(entries, earlier, by, report)
+    _pass_on_imports(entries, earlier, by, report)
     if prune:
-        _prune(entries, by, report)
+        pruning.prune(entries, by, report)
     if (
         faults := vocabulary.broken(vocabulary.declared())
         or fact_reads.broken()
@@ -77,10 +75,6 @@ def apply(
     report.warnings += [f"{each.observed_notice}." for each in Agent.objects.filter(mode=Agent.Mode.OBSERVE)]
     transaction.set_rollback(check)
     return report
-
-
-def _names(entries: list[ConfigEntry], section: str) -> set[str]:
-    return {entry.name for entry in entries if entry.section == section}
 
 
 def _stored(entry: ConfigEntry) -> Model | None:
@@ -160,7 +154,7 @@ def _save_row(entry: ConfigEntry, by: Applier, report: Report) -> None:
         getattr(row, name).set(members)
     if rows.entry_of(row) != before:
         rows.saved(row, by.who)
-        _report_change("updated" if before else "created", row, by, report)
+        by.report_change("updated" if before else "created", row, report)
 
 
 def _complete(row: Named, before: dict[str, object], entry: ConfigEntry, report: Report) -> None:
@@ -180,7 +174,7 @@ def _complete(row: Named, before: dict[str, object], entry: ConfigEntry, report:
 def _save_adjustment(in_full: set[str], entry: ConfigEntry, by: Applier, report: Report) -> None:
     """`in_full` names the operations that the files define, which are adjusted as they are saved."""
     if verb := adjustments.store(entry.data, by.who):
-        _report_change(verb, Adjustment.objects.get(name=entry.name), by, report)
+        by.report_change(verb, Adjustment.objects.get(name=entry.name), report)
     if entry.name in in_full:
         return
     if row := Operation.objects.filter(name=entry.name).first():
@@ -197,7 +191,7 @@ def _save_operation(row: Operation, before: dict[str, object], by: Applier, repo
     if rows.entry_of(row) != before:
         row.save()
         rows.saved(row, by.who)
-        _report_change("updated", row, by, report)
+        by.report_change("updated", row, report)
 
 
 def _save_user(entry: ConfigEntry, by: Applier, report: Report) -> None:
@@ -216,7 +210,7 @@ def _save_user(entry: ConfigEntry, by: Applier, report: Report) -> None:
     user.save()
     _set_groups(user, {_group(name) for name in names}, entry, report)
     if user_entry(user) != before:
-        _report_change("updated" if before else "created", user, by, report)
+        by.report_change("updated" if before else "created", user, report)
 
 
 def _set_groups(user: User, named: set[Group], entry: ConfigEntry, report: Report) -> None:
@@ -243,12 +237,12 @@ def _group(name: str, wanted_by: ConfigEntry | None = None, report: Report | Non
 
 
 def _prune_adjustments(entries: list[ConfigEntry], by: Applier, report: Report) -> None:
-    in_full = _names(entries, "operations")
-    for adjustment in owners.rows_of(Adjustment, by.owner).exclude(name__in=_names(entries, "adjustments")):
+    in_full = names_in(entries, "operations")
+    for adjustment in owners.rows_of(Adjustment, by.owner).exclude(name__in=names_in(entries, "adjustments")):
         row = Operation.objects.filter(name=adjustment.name).first()
         if row and not by.may_change(row):
             raise ConfigError(f"adjustments: {row} is not in the files, but deleting it changes {whose(row)}")
-        _report_change("deleted", adjustment, by, report)
+        by.report_change("deleted", adjustment, report)
         adjustments.delete(adjustment, by.who)
         if row and row.name not in in_full:
             before = rows.entry_of(row)
@@ -262,80 +256,12 @@ def _prune_adjustments(entries: list[ConfigEntry], by: Applier, report: Report) 
                 ) from None
 
 
-def _implied_by(connection: str, entries: list[ConfigEntry]) -> dict[str, set[str]]:
-    """What was imported from a connection, and counts as part of the files that name the connection.
-
-    Files that define some of its imported operations in full are taken to list all of them.
-    """
-    operations = Operation.objects.filter(connection__name=connection).exclude(imported="")
-    imported = set(operations.values_list("name", flat=True))
-    starter = starter_intent_name(connection)
-    in_use = any(
-        starter in (entry.data.get("intent"), *_listed(entry.data.get("intents")))
-        for entry in entries
-        if entry.section == "agents"
-    )
-    listed_in_full = imported & _names(entries, "operations")
-    return {
-        "operations": imported & _names(entries, "adjustments") if listed_in_full else imported,
-        "policies": {starter} if imported and in_use else set(),
-    }
-
-
-def _listed(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
-
-
 def _pass_on_imports(
     entries: list[ConfigEntry], earlier: dict[str, str], by: Applier, report: Report
 ) -> None:
     """Where a connection has another owner than `earlier`, what was imported from it goes with it."""
     for connection in owners.with_owners(Connection.objects.filter(name__in=earlier)):
         if connection.owner != earlier[connection.name]:
-            for section, names in _implied_by(connection.name, entries).items():
+            for section, names in pruning.implied_by(connection.name, entries).items():
                 for row in MODELS[section]._default_manager.filter(name__in=names):
                     by.mark(row, report)
-
-
-def _kept_by_prune(entries: list[ConfigEntry], report: Report) -> dict[str, set[str]]:
-    kept = {section: _names(entries, section) for section in MODELS}
-    for connection in sorted(kept["connections"]):
-        implied = _implied_by(connection, entries)
-        for section, names in implied.items():
-            kept[section] |= names
-        in_full = Operation.objects.filter(
-            connection__name=connection, name__in=_names(entries, "operations")
-        )
-        if implied["operations"] and not in_full.exclude(imported="").exists():
-            report.warnings.append(f"--prune keeps the operations that were imported from {connection}.")
-    return kept
-
-
-def _prune(entries: list[ConfigEntry], by: Applier, report: Report) -> None:
-    kept = _kept_by_prune(entries, report)
-    for section, model in reversed(MODELS.items()):
-        for row in owners.rows_of(model, by.owner).exclude(name__in=kept[section]):
-            if by.owner and (dependents := ownership.dependents(row, by.owner)):
-                raise _still_needed(section, row, dependents, by)
-            _report_change("deleted", row, by, report)
-            try:
-                rows.delete(row, by.who)
-            except ProtectedError as error:
-                raise _still_needed(section, row, error.protected_objects, by) from None
-    if by.owner:  # a user is never deleted, but is no longer this owner's
-        for user in owners.rows_of(User, by.owner).exclude(username__in=_names(entries, "users")):
-            Applier(by.who, take_from=by.owner).mark(user, report)
-
-
-def _still_needed(section: str, row: Model, dependents: Iterable[Model], by: Applier) -> ConfigError:
-    names = sorted(f"{whose(each)}," if by.owner else str(each) for each in dependents)
-    return ConfigError(
-        f"{section}: {row} is not in the files, but {(' and ' if by.owner else ', ').join(names)} needs it"
-    )
-
-
-def _report_change(verb: str, row: Model, by: Applier, report: Report) -> None:
-    version = f" (version {row.current.number})" if isinstance(row, Policy) and row.current else ""
-    report.changes.append(f"{verb} {ownership.label(row)}{version}")
-    if not by.owner and owners.owner_of(row) not in ("", by.take_from):
-        report.warnings.append(ownership.overwritten(row))

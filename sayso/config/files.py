@@ -62,6 +62,10 @@ def read(files: list[Path]) -> list[ConfigEntry]:
     return list(entries.values())
 
 
+def names_in(entries: list[ConfigEntry], section: str) -> set[str]:
+    return {entry.name for entry in entries if entry.section == section}
+
+
 def _documents(file: Path) -> list[Any]:
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = Constructor

@@ -1,6 +1,5 @@
 """What `--owner` adds to applying files and to importing, so that one team leaves another's entries alone."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from django.db import connection
@@ -9,7 +8,7 @@ from django.db.models import Model
 from intents import owners
 from intents.engine.mistakes import did_you_mean
 from intents.engine.policy import NAME, NAME_RULE
-from intents.models import Adjustment, Agent, Connection, Operation, Permission, Policy
+from intents.models import Connection, Policy
 
 from .files import ConfigError
 from .report import Report
@@ -70,6 +69,13 @@ class Applier:
     def may_change(self, row: Model | None) -> bool:
         return self.owner is None or owners.owner_of(row) in ("", self.owner, self.take_from)
 
+    def report_change(self, verb: str, row: Model, report: Report) -> None:
+        """For a row that has been saved, or is about to be deleted."""
+        version = f" (version {row.current.number})" if isinstance(row, Policy) and row.current else ""
+        report.changes.append(f"{verb} {label(row)}{version}")
+        if not self.owner and owners.owner_of(row) not in ("", self.take_from):
+            report.warnings.append(overwritten(row))
+
     def mark(self, row: Model, report: Report, created: bool = False) -> None:
         """Gives the row this owner, if it may have it."""
         if not (self.owner or self.take_from):
@@ -84,21 +90,3 @@ class Applier:
             report.changes.append(f"took {label(row)} from {before}")
         elif not created:
             report.changes.append(f"adopted {label(row)}, which had no owner")
-
-
-def dependents(row: Model, owner: str) -> list[Model]:
-    """The entries that stop `owner` from pruning this row, though the database would allow it."""
-    if isinstance(row, Policy):  # it would be taken off their lists
-        return list(Agent.objects.filter(intents=row))
-    naming = _naming(row) if isinstance(row, Operation) else ()
-    return [each for each in naming if owners.owner_of(each) != owner]
-
-
-def _naming(row: Operation) -> Iterator[Model]:
-    """Guardrails are left out, since they only restrict."""
-    yield from Adjustment.objects.filter(name=row.name)
-    # SQLite cannot look into JSON, so the queries only narrow the search by its text.
-    permissions = Permission.objects.filter(operations__icontains=row.name)
-    yield from (each for each in permissions if row.name in each.operations)
-    intents = Policy.objects.filter(type=Policy.Type.INTENT, verdicts__icontains=row.name)
-    yield from (each for each in intents if row.name in each.verdicts)
