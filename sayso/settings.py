@@ -153,6 +153,7 @@ CONNECTORS = [
     "actions.connectors.http.connector.HttpConnector",
     "actions.connectors.git.connector.GitConnector",
     "actions.connectors.mcp.connector.McpConnector",
+    "actions.connectors.sql.connector.SqlConnector",
     *env.str("SAYSO_CONNECTORS", "").replace(",", " ").split(),
 ]
 

@@ -1,8 +1,10 @@
 """Tables, and how they are spelled in resources, facts and results."""
 
 import re
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+Dialect = Literal["postgres", "sqlite"]
 Write = Literal["insert", "update", "delete"]
 Verb = Literal["read", Write]
 WRITES: tuple[Write, ...] = ("insert", "update", "delete")
@@ -27,6 +29,18 @@ class Access(NamedTuple):
 
     def resource(self, connection: str) -> str:
         return "/".join([connection, *map(_escaped, self.table), self.verb])
+
+
+def with_reads(accesses: Iterable[Access]) -> set[Access]:
+    """How many rows an UPDATE or a DELETE finds tells of the table's values."""
+    found = set(accesses)
+    return found | {Access(table, "read") for table, verb in found if verb in ("update", "delete")}
+
+
+def resources_of(connection: str, accesses: Iterable[Access]) -> tuple[str, ...]:
+    """Writes come first, as the first resource stands for the action."""
+    ordered = sorted(accesses, key=lambda access: (access.verb == "read", access))
+    return tuple(access.resource(connection) for access in ordered) or (no_table(connection),)
 
 
 def no_table(connection: str) -> str:
