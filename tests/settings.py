@@ -15,6 +15,7 @@ os.environ.pop("REDIS_URL", None)
 os.environ["SAYSO_DATA_DIR"] = tempfile.mkdtemp(prefix="sayso-test-")
 atexit.register(shutil.rmtree, os.environ["SAYSO_DATA_DIR"], ignore_errors=True)
 os.environ["SAYSO_CREDENTIAL_SHOP"] = "Bearer shop-secret-4711"
+os.environ["SAYSO_CREDENTIAL_SQL"] = "the agent's pass:w@rd"  # of the role in tests/sql
 os.environ["SAYSO_CREDENTIAL_MOUNTED_FILE"] = os.environ["SAYSO_DATA_DIR"] + "/mounted"  # tests make it
 os.environ.update(hooks.ENVIRONMENT)
 os.environ["SAYSO_METRICS_TOKEN"] = "metrics-secret-4711"

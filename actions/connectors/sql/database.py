@@ -72,6 +72,7 @@ class Database(ABC):
     """
 
     default_schema: ClassVar[str]
+    needs_rehearsal = False  # after `reach`: a function may touch more, which only a run can tell
 
     @abstractmethod
     def __init__(self, target: Target, *, writes: bool) -> None:

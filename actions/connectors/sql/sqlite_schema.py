@@ -78,6 +78,8 @@ class Schema:
             inside = lower_ascii(inside or "")
             if self.kinds.get(inside) == "view":
                 reach.accesses.add(Access(TableName(MAIN, inside), "read"))
+            if action == sqlite3.SQLITE_READ and not column and self.kinds.get(lower_ascii(table)) == "table":
+                continue  # it may be a WITH of the same name, and the program tells if it is not
             if action in VERBS and self._is_table(table := lower_ascii(table)):
                 access = Access(TableName(MAIN, table), VERBS[action])
                 reach.accesses.add(access)
