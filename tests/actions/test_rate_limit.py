@@ -1,8 +1,12 @@
 import pytest
+from django.contrib.auth.models import Group
 
 from actions.api.throttle import take
+from intents import tokens
+from intents.models import Agent
 from tests.harness.gateway import AgentSession, Gateway
 from tests.harness.processes import Sayso
+from tests.mcp.plain_http import message
 
 LIMIT = 4  # so the next request is 15 s away
 SMALL = {"payee": "acme", "amount": 1}
@@ -37,6 +41,22 @@ def test_a_token_and_all_its_sessions_share_one_limit(strict):
     assert second.post("pay", SMALL).status_code == 429
     assert host.post("/api/v1/sessions", json={}).status_code == 429
     assert strict.session().post("pay", SMALL).status_code == 201
+
+
+def test_each_member_has_a_limit_of_their_own_under_a_groups_token(strict):
+    secret = tokens.issue(Agent.objects.get(name="pricer"), Group.objects.get(name="devs"), "shell:test")[1]
+    service = strict.http(secret)
+
+    def opening(actor):
+        return service.post("/api/v1/sessions", json={"actor": actor})
+
+    def listing(actor):
+        return service.post("/mcp", json=message("tools/list"), headers={"Sayso-Actor": actor})
+
+    exhaust(AgentSession(strict.http((opened := opening("ana").json())["token"]), opened))
+    assert [opening("nobody").status_code for _ in range(LIMIT + 2)][-1] == 429
+    assert (opening("ana").status_code, listing("ana").status_code) == (429, 429)
+    assert (opening("ben").status_code, listing("ben").status_code) == (201, 200)
 
 
 def test_a_result_and_the_end_of_a_session_always_get_through(strict):
