@@ -173,8 +173,13 @@ def test_the_lists_of_tools_follow_permissions_and_guardrails_alone(gateway):
     http = gateway.http(gateway.token("helpdesk"))
     tools = http.post("/mcp", json=message("tools/list")).json()["result"]["tools"]
     assert {each["name"] for each in tools} == listed - {"pay"}
-    assert "'mail' is not defined, so there is nothing here to run it" in told(call(http, "mail", {}))
-    assert not Action.objects.exists()
+
+
+def test_mcp_records_an_undefined_tool_and_says_that_nothing_there_can_run_it(gateway):
+    http = gateway.http(gateway.token("helpdesk"))
+    assert "mail is not defined, so there is nothing here to run it" in told(call(http, "mail", {"to": "x"}))
+    action = Action.objects.get()
+    assert (action.operation, action.envelope["arguments"], action.state) == ("mail", {"to": "x"}, "denied")
 
 
 @pytest.mark.parametrize("signalled", [True, False])

@@ -20,6 +20,7 @@ from actions.states import State
 from audit.canonical import canonical, digest
 from database.prepared import insert, prepared, update
 from intents import sessions
+from intents.engine.reasons import Code, Denied
 from intents.models import Session
 
 from .access import KEY_PREFIX
@@ -42,7 +43,7 @@ def join_or_submit(
 ) -> Action | Session:
     """Gives the session instead if there is nothing to join, and the session is not active."""
     sent = {**envelope, "actionId": call_id or f"mcp-{uuid4().hex}"}
-    prepared_action = submit.prepare(session, sent)  # before the lock, as long arguments take a while
+    prepared_action = _prepare(session, sent)  # before the lock, as long arguments take a while
     with submit.locked_for(session, sent) as session:
         action = _named(request) if call_id else None
         if request.pk and not action:
@@ -55,6 +56,17 @@ def join_or_submit(
             _record(request, action, is_new)
     request.action_id = action.pk if action else None  # only now, as the commit may fail
     return action or session
+
+
+def _prepare(session: Session, sent: dict[str, Any]) -> submit.PreparedAction:
+    """An observed session leaves an undefined tool to its caller, but an MCP client claims nothing."""
+    prepared_action = submit.prepare(session, sent)
+    if prepared_action.fault or prepared_action.action.defined:
+        return prepared_action
+    message = (
+        f"{sent['operation']} is not defined, so there is nothing here to run it. Use a tool that is listed."
+    )
+    return prepared_action._replace(fault=Denied(Code.UNKNOWN_OPERATION, message))
 
 
 def _record(request: McpRequest, action: Action | None, is_new: bool) -> None:

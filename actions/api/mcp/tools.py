@@ -5,7 +5,7 @@ from typing import Any
 from actions.api.replies import OperationReply, session_reply
 from intents import catalog
 from intents.engine.definitions import Definition
-from intents.engine.reasons import Denied, quoted
+from intents.engine.reasons import Denied
 from intents.models import Session
 from intents.models.operations import defined_operations
 from intents.problems import Problem
@@ -40,11 +40,6 @@ def _tool(operation: OperationReply) -> dict[str, Any]:
 def envelope(session: Session, name: str, given: dict[str, Any]) -> dict[str, Any]:
     """Without its `actionId`."""
     definition = _definition(name)
-    if definition is None and session.observed:  # it would be approved, and then wait for a claim
-        detail = (
-            f"{quoted(name)} is not defined, so there is nothing here to run it. Use a tool that is listed."
-        )
-        raise Problem(400, "caller_runs_it", detail)
     if definition is None:  # submitted all the same, so that the attempt is on record
         return {"operation": name, "arguments": given}
     operation = definition.operation
