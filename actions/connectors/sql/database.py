@@ -1,7 +1,7 @@
 """What the connector asks of PostgreSQL and of SQLite alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -47,6 +47,7 @@ class TableDescription:
     columns: Sequence[tuple[str, str]]  # each name and type
     key: Sequence[str]
     verbs: Sequence[Verb]  # those that the database grants
+    sources: Collection[TableName] = ()  # what a view reads, through other views too
 
 
 class Rejected(Exception):

@@ -10,7 +10,7 @@ from actions.connectors.protocol import Inspection, Job, Outcome, Refused, Succe
 from intents.engine.definitions import OperationDefinition
 from intents.engine.reasons import Code, Denied, Reason
 
-from .database import Database, Rejected, Statement, Unavailable
+from .database import Database, Rejected, Statement, TableDescription, Unavailable
 from .dialects import dialect_of, opened
 from .names import Access, Verb, resources_of, with_reads
 from .rows import Rows
@@ -167,13 +167,14 @@ def _reason_of(job: Job, error: Rejected) -> Reason:
 
 
 def _usable_tables(job: Job, database: Database) -> list[dict[str, Any]]:
-    def could(access: Access) -> bool:
-        operation = f"{job.target.name}_{'query' if access.verb == 'read' else 'change'}"
-        return all(job.could_use(operation, resource) for resource in _resources(job, [access]))
+    def could(verb: Verb, described: TableDescription) -> bool:
+        operation = f"{job.target.name}_{'query' if verb == 'read' else 'change'}"
+        accesses = [Access(described.table, verb), *(Access(table, "read") for table in described.sources)]
+        return all(job.could_use(operation, resource) for resource in _resources(job, accesses))
 
     found = []
     for each in sorted(database.tables(), key=lambda each: each.table):
-        verbs: list[Verb] = [verb for verb in each.verbs if could(Access(each.table, verb))]
+        verbs = [verb for verb in each.verbs if could(verb, each)]
         if verbs:
             columns = [{"name": name, "type": kind} for name, kind in each.columns]
             found.append(
