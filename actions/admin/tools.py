@@ -63,9 +63,13 @@ class ConnectionAdmin(DefinitionAdmin):
         return Connection.FILE_ONLY if obj and obj.command else ()
 
     def consequences_of_saving(self, request: HttpRequest, form: Any) -> list[str]:
-        edited, labels = form.instance, (form.before or {}).get("labels", ())
-        lost = redefining.lost_labels(edited.name, labels, edited.labels)
-        return [*lost, *super().consequences_of_saving(request, form)]
+        edited, before = form.instance, form.before or {}
+        lost = redefining.lost_labels(edited.name, before.get("labels", ()), edited.labels)
+        allowed = [
+            f"Statements on {edited} may call {name}, and Sayso may not see all that it reads or does"
+            for name in sorted({*edited.functions} - {*before.get("functions", ())})
+        ]
+        return [*lost, *allowed, *super().consequences_of_saving(request, form)]
 
 
 class OperationForm(ConfigForm):

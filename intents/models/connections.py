@@ -24,7 +24,11 @@ class Connection(Named):
 
     type = models.CharField(max_length=connection_types.MAX_TYPE_LENGTH, choices=connection_types.choices)
     url = models.CharField(
-        "URL", max_length=2000, blank=True, help_text="A base URL, an MCP endpoint or any git remote."
+        "URL",
+        max_length=2000,
+        blank=True,
+        help_text="A base URL, an MCP endpoint, any git remote, or a database as postgresql://user@host/name "
+        "or sqlite:////path/file.",
     )
     branch = models.CharField(max_length=200, blank=True, help_text="For git. Left empty, it is main.")
     new_branches = models.CharField(
@@ -43,8 +47,8 @@ class Connection(Named):
                 f"For each actor's own token, write {PER_ACTOR}.",
             )
         ],
-        help_text="The SAYSO_CREDENTIAL_* variable that holds the Authorization header, "
-        f"or {PER_ACTOR} for each actor's own token.",
+        help_text="The SAYSO_CREDENTIAL_* variable that holds the Authorization header or the database's "
+        f"password, or {PER_ACTOR} for each actor's own token.",
     )
     headers = models.JSONField(
         default=dict,
