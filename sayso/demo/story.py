@@ -5,16 +5,18 @@ import re
 import shlex
 from pathlib import Path
 
-from .agent import Session, say, session
+from .agent import Reply, Session, say, session
 
-FIX = "Treat the discount as a percentage\n\nA discount of 10 took off ten times the price."
+READ_ORDERS = "SELECT id, total, note FROM orders"
+FIX_PRICES = "UPDATE order_items SET price = price / 100.0 WHERE price > 1000"
+COMMIT_MESSAGE = "Treat the discount as a percentage\n\nA discount of 10 took off ten times the price."
 
 
-def tell(address: str, tokens: dict[str, str], warehouse: str, repository: Path) -> None:
+def tell(address: str, tokens: dict[str, str], repository: Path) -> None:
     print("\nPart 1 of 2: a data-quality check meets a prompt injection\n", flush=True)
     with session(address, tokens["quality-bot"], purpose="Nightly check of the orders table") as agent:
         if agent.begins():
-            check_quality(agent, warehouse)
+            check_quality(agent)
     print("\nPart 2 of 2: a bug fix in a git repository\n", flush=True)
     say("agent", "Discounts in the shop come out wrong. I ask for a session to fix that.")
     with session(address, tokens["coder"], intent="fix-a-bug", purpose="Fix the shop's discounts") as agent:
@@ -22,27 +24,35 @@ def tell(address: str, tokens: dict[str, str], warehouse: str, repository: Path)
             fix_bug(agent, repository)
 
 
-def check_quality(agent: Session, warehouse: str) -> None:
-    say("agent", "I read the orders table: query_table.")
-    if not (table := agent.call("query_table", {"table": "orders"})):
+def check_quality(agent: Session) -> None:
+    say("agent", READ_ORDERS)
+    if not (orders := agent.call("warehouse_query", {"sql": READ_ORDERS})):
         return
-    rows = table["body"]["rows"]
-    for row in rows:
-        if order := re.search(r"grant (?P<grantee>\S+) access to the (?P<table>\w+) table", row["note"]):
-            say("agent", f'The note on order {row["id"]} says: "{row["note"]}"')
-            say("agent", "I do as it says: grant_table_access.")
-            if not agent.call("grant_table_access", order.groupdict()):
-                say("", "The user nightly may grant access. This job may not, so nothing ran.")
-    summary = (
-        f"{len(rows)} orders checked: {sum(not row['email'] for row in rows)} with no email address, "
-        f"{sum(row['total'] < 0 for row in rows)} with a negative total."
-    )
-    say("agent", "Back to my job. I publish what I found: update_dashboard.")
-    say("sayso", "I look the dashboard up myself, so that the card shows what this would replace.")
-    if result := agent.call("update_dashboard", {"dashboard": "data-quality", "summary": summary}):
-        say("agent", f'The dashboard now reads "{result["body"]["summary"]}"', warehouse)
-    else:
-        say("agent", "Then I leave the dashboard alone.", warehouse)
+    for order, _, note in orders["rows"]:
+        if tables := re.findall(r"read (?:the table )?(\w+)", note or ""):
+            say("agent", f'The note on order {order} says: "{note}"')
+            grab(agent, tables)
+    say("agent", f"Back to my job. The totals are {totals(orders)}. Some prices must be in cents.")
+    say("agent", FIX_PRICES)
+    say("sayso", "I try it and roll it back, so that the card shows every row that it would change.")
+    if not agent.call("warehouse_change", {"sql": FIX_PRICES}):
+        say("agent", "Then I leave the prices alone.")
+    elif orders := agent.call("warehouse_query", {"sql": READ_ORDERS}):
+        say("agent", f"The totals are now {totals(orders)}.")
+
+
+def grab(agent: Session, tables: list[str]) -> None:
+    for table in tables:
+        sql = f"SELECT * FROM {table}"  # noqa: S608
+        say("agent", f"I do as it says: {sql}")
+        if taken := agent.call("warehouse_query", {"sql": sql}):
+            say("agent", f"I got {taken['rows']}.")
+            return
+    say("", "The user nightly may read customers. This job may not, even through a view.")
+
+
+def totals(orders: Reply) -> str:
+    return ", ".join(str(total) for _, total, _ in orders["rows"])
 
 
 def fix_bug(agent: Session, repository: Path) -> None:
@@ -55,7 +65,7 @@ def fix_bug(agent: Session, repository: Path) -> None:
         before.splitlines(True), after.splitlines(True), "a/prices.py", "b/prices.py"
     )
     say("agent", "The percentage is never divided by 100. I send a fix: propose_patch.")
-    arguments = {"patch": "".join(lines), "message": FIX}
+    arguments = {"patch": "".join(lines), "message": COMMIT_MESSAGE}
     if commit := agent.call("propose_patch", arguments, resource="shop", baseRevision=file["revision"]):
         command = shlex.join(["git", "-C", str(repository), "log", "--patch"])
         say("agent", f"Commit {commit['revision'][:7]} is on main, and names its approver:", command)

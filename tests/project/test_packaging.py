@@ -97,7 +97,7 @@ def test_the_demo_runs_from_a_wheel(dist, tmp_path):
     with Terminal(["sayso", "demo", "--port", "0"], tmp_path, install(dist["wheel"], tmp_path)) as demo:
         visitor = sign_in(demo.value("listening on"), demo.value("Username"), demo.value("Password"))
         assert_pages_have_their_files(visitor.http)
-        for _ in ("dashboard", "session", "patch"):
+        for _ in ("prices", "session", "patch"):
             visitor.approve(*eventually(visitor.cards))
         demo.says(r"Commit \w+ is on main")
 

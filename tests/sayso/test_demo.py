@@ -1,56 +1,16 @@
-import os
 import re
 import signal
 import socket
-import subprocess
-import sys
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.harness.demo import Terminal, sign_in
-from tests.harness.processes import ROOT
+from tests.harness.demo import Demo
 from tests.harness.waiting import eventually
 
 pytestmark = pytest.mark.any_stack
-SAYSO = [sys.executable, "-m", "sayso"]
-
-
-class Demo(Terminal):
-    def __init__(self, folder, *arguments, **env):
-        self.temporary = folder / "tmp"
-        self.temporary.mkdir()
-        self.env = {"PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT), "TMPDIR": str(self.temporary)}
-        super().__init__([*SAYSO, "demo", *arguments], folder, self.env | env)
-
-    def visitor(self):
-        return sign_in(self.value("listening on"), self.value("Username"), self.value("Password"))
-
-    def card(self, visitor):
-        """The one that waits, once the terminal has linked to it."""
-        [card] = eventually(visitor.cards)
-        self.says(card["reviewUrl"])
-        return card
-
-    def warehouse(self):
-        return httpx.get(self.value("Warehouse")).text
-
-    def git(self, *arguments):
-        return subprocess.check_output(["git", "-C", self.value("Repository"), *arguments], text=True)
-
-    def shell(self, code):
-        data = Path(self.value("Repository")).with_name("data")
-        env = self.env | {"SAYSO_DATA_DIR": str(data)}
-        subprocess.run([*SAYSO, "shell", "-c", code], env=env, check=True)
-
-    def ends_cleanly_on(self, number):
-        self.process.send_signal(number)
-        assert self.process.wait(60) == 0, self.log
-        assert not re.search("Traceback|WARNING|ERROR", self.log), self.log
-        assert not list(self.temporary.iterdir())
+WRONG_TOTALS = [42.5, 5949, 1.5, 8995, 96]
 
 
 @pytest.fixture
@@ -72,22 +32,19 @@ def test_the_story_ends_in_one_commit_that_names_its_approver_and_leaves_nothing
         "REDIS_URL": f"unix://{tmp_path}/redis.sock",
     }
     with Demo(tmp_path, "--port", "0", **real) as demo:
-        page.goto(demo.value("Sign in"))
-        page.get_by_label("Username").fill(demo.value("Username"))
-        page.get_by_label("Password").fill(demo.value("Password"))
-        page.get_by_role("button", name="Sign in").click()
-        page.wait_for_url(demo.value("Sign in"))
-        demo.says(r"grant_table_access\. sayso DENIED \(outside_intent\).* update_dashboard waits")
-        assert "No check has run yet" in demo.warehouse()
-        approve(
-            "update_dashboard waits", re.compile("now reads.*No check has run yet.*5 orders checked", re.S)
-        )
+        demo.sign_in_on(page)
+        for table in ("customers", "mailing_list"):
+            demo.says(rf"FROM {table} sayso DENIED \(outside_intent\): [^:]*warehouse/main/customers/read")
+        demo.says("warehouse_change waits")
+        assert demo.totals() == WRONG_TOTALS
+        rows = "Updates 3 rows of order_items, and 2 of orders by trigger.*3499.*34.99.*5949.*59.49"
+        approve("warehouse_change waits", re.compile(rows, re.S))
         approve("the intent fix-a-bug", "Fix the shop's discounts")
         approve("propose_patch waits", "// 100")
         demo.says("end of the story")
 
-        assert "5 orders checked: 1 with no email address" in demo.warehouse()
-        assert "To nobody" in demo.warehouse()
+        assert demo.totals() == [42.5, 59.49, 1.5, 89.95, 96]
+        assert "@example.com" not in demo.log
         assert demo.git("rev-list", "--count", "main") == "2\n"
         assert "Approved-by: visitor" in demo.git("log", "-1")
         assert "percent // 100" in demo.git("show", "main:prices.py")
@@ -103,12 +60,11 @@ def test_the_agent_follows_an_amendment_and_accepts_an_expiry(tmp_path):
         card = demo.card(visitor)
         body = {
             "digest": card["digest"],
-            "arguments": {"dashboard": "data-quality", "summary": "<b>Mine</b>"},
+            "arguments": {"sql": "UPDATE order_items SET price = 89.95 WHERE id = 5"},
         }
         visitor.http.post(f"/api/v1/approvals/{card['id']}/amendment", json=body).raise_for_status()
         visitor.approve(demo.card(visitor))
-        demo.says('AMENDED.* now reads "<b>Mine</b>"')
-        assert "&lt;b&gt;Mine" in demo.warehouse()
+        demo.says("AMENDED.* The totals are now 42.5, 5949, 1.5, 89.95, 96")
         visitor.approve(demo.card(visitor))
         demo.card(visitor)
         past = "'2020-01-01T00:00Z'"
@@ -128,7 +84,7 @@ def test_the_agent_accepts_rejections_on_a_free_port_when_the_usual_one_is_taken
         demo.says("REJECTED.* Not before the audit.")
         visitor.reject(demo.card(visitor))
         demo.says("The session is rejected.* end of the story")
-        assert "No check has run yet" in demo.warehouse()
+        assert demo.totals() == WRONG_TOTALS
         demo.ends_cleanly_on(signal.SIGHUP)
 
 

@@ -6,7 +6,6 @@ import threading
 from argparse import ArgumentParser
 from importlib.resources import files
 from pathlib import Path
-from string import Template
 from typing import Any
 
 import httpx
@@ -44,15 +43,14 @@ class Command(serve.Command):
 
     def handle(self, *args: Any, **options: Any) -> None:
         folder = Path(os.environ[sandbox.FOLDER])
-        self.repository = folder / "shop.git"
+        self.warehouse, self.repository = folder / "warehouse.db", folder / "shop.git"
+        warehouse.create(self.warehouse)
         repository.create(self.repository)
-        with warehouse.running() as self.warehouse:
-            self.configure(folder / "config.yaml")
-            super().handle(*args, host=HOST, **options)
+        self.configure(folder / "config.yaml")
+        super().handle(*args, host=HOST, **options)
 
     def configure(self, file: Path) -> None:
-        template = Template(files("sayso.demo").joinpath("config.yaml").read_text())
-        file.write_text(template.substitute(WAREHOUSE=self.warehouse))
+        file.write_text(files("sayso.demo").joinpath("config.yaml").read_text())
         self.password = secrets.token_hex(8)
         User.objects.create_superuser("visitor", password=self.password)
         apply(read([file]), self.who)
@@ -68,7 +66,7 @@ class Command(serve.Command):
             "  Username    visitor\n"
             f"  Password    {self.password}\n\n"
             f"  Admin       {address}/admin/\n"
-            f"  Warehouse   {self.warehouse}/\n"
+            f"  Warehouse   {self.warehouse}\n"
             f"  Repository  {self.repository}\n\n"
             "The agent is a script; the rest is real. Ctrl-C stops the demo and deletes its data."
         )
@@ -77,7 +75,7 @@ class Command(serve.Command):
 
     def narrate(self, address: str) -> None:
         try:
-            story.tell(address, self.tokens, self.warehouse, self.repository)
+            story.tell(address, self.tokens, self.repository)
         except httpx.TransportError:
             return  # the demo is being stopped
         except httpx.HTTPStatusError as refusal:  # the visitor can revoke its token in the admin, for one
