@@ -29,7 +29,9 @@ def connect(bare_gateway, store):
         config = {
             "users": [{"name": "ana"}, {"name": "ben", "groups": ["leads"]}],
             "connections": [{"name": "shop", "type": "sql", "url": store.url, **credential, **connection}],
-            "permissions": [{"name": "data", "user": "ana", "operations": [*verdicts], "resources": ["shop/**"]}],
+            "permissions": [
+                {"name": "data", "user": "ana", "operations": [*verdicts], "resources": ["shop/**"]}
+            ],
             "policies": [{"name": "tidy", "type": "intent", "reviewers": "leads", "verdicts": verdicts}],
             "agents": [{"name": "analyst", "intent": "tidy"}],
         }

@@ -48,7 +48,9 @@ def test_a_change_is_stale_if_its_rows_or_its_source_have_changed(connect, store
     ):
         action = analyst.propose(sql)
         store.script(meanwhile)
-        before = store.rows("SELECT * FROM orders LEFT JOIN order_items ON orders.id = order_id ORDER BY 1, 6")
+        before = store.rows(
+            "SELECT * FROM orders LEFT JOIN order_items ON orders.id = order_id ORDER BY 1, 6"
+        )
 
         assert outcome(analyst.approved(action)) == ("denied", "stale_revision"), sql
         assert before == store.rows(
@@ -100,7 +102,9 @@ def test_a_constraint_denies_a_change_with_no_card(connect, store):
 
 
 def test_a_trigger_that_reaches_a_closed_table_is_denied(analyst, store):
-    store.trigger("copy", "UPDATE OF total ON orders", "UPDATE customers SET name = (SELECT pay FROM salaries)")
+    store.trigger(
+        "copy", "UPDATE OF total ON orders", "UPDATE customers SET name = (SELECT pay FROM salaries)"
+    )
 
     action = analyst.change("UPDATE orders SET total = 1")
 

@@ -41,7 +41,9 @@ def test_each_usual_style_of_placeholder_works_and_literals_stay_as_they_are(ana
         (":status", ":least", {"least": 15, "status": "old"}),
         ("%(status)s", "%(least)s", {"least": 15, "status": "old"}),
     ):
-        sql = f"SELECT id % 7, '100% %s ? :status $1' FROM orders WHERE status={first} AND total>{second} -- ?"
+        sql = (
+            f"SELECT id % 7, '100% %s ? :status $1' FROM orders WHERE status={first} AND total>{second} -- ?"
+        )
         assert analyst.rows(sql, params) == [[2, "100% %s ? :status $1"]]
 
 
