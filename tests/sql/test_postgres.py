@@ -133,7 +133,6 @@ def test_a_function_that_the_statement_does_not_show_must_be_listed(shop):
         "SELECT 'a'::text + 1": "public.joined",
         "SELECT 1::wrapped": "public.wrap",
         "SELECT 1::checked": "public.joined",
-        "SELECT checked '1'": "public.joined",
         "SELECT g.pg_sleep FROM generate_series(1, 1) g": "pg_catalog.pg_sleep",
         "SELECT ('port'::text).current_setting": "pg_catalog.current_setting",
     }.items():

@@ -254,7 +254,7 @@ class Postgres(Database):
         self._counters = self._relations.counters(start) if counting else {}
 
     def _returned(self, text: str, width: int) -> list[Any]:
-        """Its first rows, each after a flag. Past a total size the flag is false, and the values are left out."""
+        """Its first rows, each after a flag. Past a total size, that is false and the values are null."""
         names = [f"c{place}" for place in range(width)]
         size = (
             "pg_catalog.sum(pg_catalog.octet_length(pg_catalog.concat(head))) OVER (ROWS UNBOUNDED PRECEDING)"
