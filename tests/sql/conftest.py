@@ -64,9 +64,9 @@ class Analyst:
     def change(self, sql, params=None):
         return self.session.wait(self.send("shop_change", sql, params))
 
-    def propose(self, sql, params=None):
+    def propose(self, sql, params=None, operation="shop_change"):
         """Gives the action once it has its card, or has ended without one."""
-        action = self.send("shop_change", sql, params)
+        action = self.send(operation, sql, params)
         while action["state"] == "proposed":
             action = self.session.wait(action, timeout=0.02)
         return action

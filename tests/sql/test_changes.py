@@ -128,3 +128,42 @@ def test_a_large_change_has_its_full_count_and_a_sample(connect, store):
     )
 
     assert [(each["count"], len(each["sample"])) for each in shown(action)] == [(3000, 20)]
+
+
+def test_rules_judge_the_tables_and_the_number_of_rows(connect):
+    one_order = ["shop/*/orders/read", "shop/*/orders/update"]
+    analyst = connect(
+        [
+            {"resources": one_order, "when": "facts.preview.rows <= 1", "verdict": "ALLOW"},
+            {"resources": ["shop/*/order*/*"], "verdict": "ASK"},
+        ]
+    )
+
+    assert analyst.change("UPDATE orders SET total = 1 WHERE id = 1")["state"] == "succeeded"
+    assert analyst.propose("UPDATE orders SET total = 1")["state"] == "validated"
+    assert analyst.propose("DELETE FROM orders WHERE status = 'old'")["state"] == "validated"
+    assert outcome(analyst.propose("UPDATE customers SET name = 'x'")) == ("denied", "outside_intent")
+
+
+def test_a_cascade_into_a_closed_table_is_denied(analyst, store):
+    store.script("""
+        ALTER TABLE salaries ADD order_id integer REFERENCES orders ON DELETE SET NULL;
+        UPDATE salaries SET order_id = 1
+    """)
+
+    assert outcome(analyst.change("DELETE FROM orders")) == ("denied", "outside_intent")
+    assert store.rows("SELECT order_id FROM salaries") == [(1,)]
+
+
+def test_a_change_gives_up_on_a_lock_and_holds_none_while_it_waits_for_a_person(connect, store):
+    analyst = connect("ASK", timeout=2)
+    waiting = analyst.propose("UPDATE orders SET total = 1")
+    store.admin.execute("BEGIN")
+    store.admin.execute("UPDATE orders SET total = 2")
+
+    blocked = analyst.propose("UPDATE orders SET total = 3")
+    store.admin.execute("ROLLBACK")
+
+    assert blocked["reason"]["code"] == "unreachable"
+    assert "lock" in blocked["reason"]["message"]
+    assert outcome(analyst.approved(waiting)) == ("succeeded", "done")

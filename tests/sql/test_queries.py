@@ -67,13 +67,41 @@ def test_a_mistake_gets_the_databases_words(analyst):
     assert "totl" in action["reason"]["message"]
 
 
+def test_an_error_that_quotes_a_value_waits_for_the_verdict(connect, store):
+    failing = "CAST(email AS integer)" if store.kind == "postgres" else "json_extract('{}', email)"
+    analyst = connect("ASK", query="ASK")
+
+    query = analyst.propose(f"SELECT {failing} FROM customers", operation="shop_query")
+    change = analyst.propose(f"UPDATE orders SET total = (SELECT {failing} FROM customers WHERE id = 1)")
+
+    assert (query["state"], outcome(change)) == ("validated", ("denied", "target_refused"))
+    assert "ines@" not in json.dumps([query, change])
+    assert "ines@" in analyst.approved(query)["reason"]["message"]
+
+
+def test_an_endless_statement_is_stopped_and_the_next_one_runs(connect):
+    analyst = connect(timeout=1)
+
+    action = analyst.query("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT max(i) FROM n")
+
+    assert outcome(action) == ("failed", "target_refused")
+    assert "1 s" in action["reason"]["message"]
+    assert connect(timeout=30).rows("SELECT count(*) FROM orders") == [[3]]
+
+
+def test_each_operation_sends_the_other_kind_of_statement_on(analyst, store):
+    assert "shop_change" in analyst.query("DELETE FROM orders RETURNING id")["reason"]["message"]
+    assert "shop_query" in analyst.change("SELECT 1")["reason"]["message"]
+    assert store.rows("SELECT count(*) FROM orders") == [(3,)]
+
+
 def test_the_list_of_tables_has_only_what_the_session_could_use(connect, store):
     rules = [{"resources": ["shop/*/orders/read", "shop/*/orders/update"], "verdict": "ASK"}]
 
     tables = connect(change=rules).session.run("shop_tables", {})["result"]["tables"]
 
     verbs = {table["name"]: table["verbs"] for table in tables}
-    assert "salaries" not in verbs
+    assert sorted(verbs) == ["customers", "open_orders", "order_items", "orders"]
     assert (verbs["orders"], verbs["customers"]) == (["read", "update"], ["read"])
     assert (tables[0]["name"], tables[0]["schema"], tables[0]["key"]) == ("customers", store.schema, ["id"])
     assert [(each["name"], each["type"].lower()) for each in tables[0]["columns"]][1] == ("name", "text")

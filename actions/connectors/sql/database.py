@@ -43,7 +43,7 @@ class Statement:
 @dataclass(frozen=True)
 class TableDescription:
     table: TableName
-    kind: str  # "table" or "view"
+    kind: str  # "table", "view" or "full-text table"
     columns: Sequence[tuple[str, str]]  # each name and type
     key: Sequence[str]
     verbs: Sequence[Verb]  # those that the database grants

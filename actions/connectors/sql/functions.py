@@ -23,6 +23,7 @@ SQLITE = _words("""
     json_set json_tree json_type json_valid
     jsonb jsonb_array jsonb_extract jsonb_group_array jsonb_group_object jsonb_insert jsonb_object
     jsonb_patch jsonb_remove jsonb_replace jsonb_set
+    bm25 highlight match matchinfo offsets snippet
 """)
 
 # Keywords that can stand before a "(". The database checks that no function hides behind one.

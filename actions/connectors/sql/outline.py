@@ -22,8 +22,10 @@ STAND_IN = re.compile(r"_([0-9]+)")
 PLAIN_WORD = re.compile(r"[a-z][a-z0-9_]*")
 # Clauses that sqlglot does not know, and that bear on neither tables nor values.
 SKIPPED = re.compile(
-    r"(?<=\bupdate) or (abort|fail|ignore|rollback)\b| overriding (system|user) value\b| not indexed\b"
+    r"(?<=\bupdate) or (abort|fail|ignore|replace|rollback)\b"
+    r"| overriding (system|user) value\b| not indexed\b"
 )
+REPLACE = re.compile(r"(?<!\bor) replace into\b")
 
 
 class Outline:
@@ -54,6 +56,11 @@ class Outline:
         name = node.name if index is None else self.tokens[index].value
         return lower_ascii(name) if index is None or self.dialect == "sqlite" else name
 
+    def is_virtual_table(self, call: exp.Anonymous) -> bool:
+        """SQLite searches a full-text table with `FROM notes('word')`."""
+        is_in_from = self.dialect == "sqlite" and isinstance(call.parent, exp.Table)
+        return is_in_from and not functions.is_harmless((self.name_of(call),), self.dialect)
+
     def _check_depth(self) -> None:
         depth = 0
         for token in self.tokens:
@@ -74,6 +81,7 @@ class Outline:
 
     def _parse(self) -> exp.Expr:
         text = SKIPPED.sub("", "".join(map(self._spelling, range(len(self.tokens)))))
+        text = REPLACE.sub(" insert into", text)
         dialect = SqlglotDialect.get_or_raise(self.dialect)
         parser = dialect.parser(max_nodes=NODES_PER_TOKEN * len(self.tokens) + 1000)
         try:
@@ -112,10 +120,11 @@ class Outline:
         )
 
     def _check_calls(self) -> None:
-        aliases = {self.index_of(alias) for alias in self.tree.find_all(exp.TableAlias)}
+        no_calls = {self.index_of(alias) for alias in self.tree.find_all(exp.TableAlias)}
+        no_calls |= {self.index_of(c) for c in self.tree.find_all(exp.Anonymous) if self.is_virtual_table(c)}
         for index, path in self.calls.items():
             allowed = functions.is_harmless(path, self.dialect) or functions.is_listed(path, self.listed)
-            if not allowed and index not in aliases:
+            if not allowed and index not in no_calls:
                 raise refusal(
                     f"The function {quoted('.'.join(path))} is not one of this database's that are "
                     "known to be harmless. "

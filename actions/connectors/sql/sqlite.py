@@ -14,12 +14,13 @@ from actions.connectors.protocol import Health, Target
 
 from .database import Database, Rejected, Statement, TableDescription, Unavailable
 from .dialects import SQLITE
-from .names import VERBS, WRITES, Access, TableName, Write, lower_ascii
+from .names import WRITES, Access, TableName, Verb, Write, lower_ascii, quote
 from .rows import MAX_CELL_BYTES, Rows
 from .sqlite_changes import ChangeLog
 from .sqlite_child import MAX_MEMORY
 from .sqlite_process import Connection, SqliteError
-from .sqlite_schema import MAIN, TABLE_FUNCTIONS, Reach, Schema
+from .sqlite_reach import Compiler, Reach
+from .sqlite_schema import MAIN, Schema
 from .tally import Cause, TableTally, Tally
 from .tokens import uses_replace
 
@@ -63,7 +64,7 @@ class Sqlite(Database):
     def __init__(self, target: Target, *, writes: bool) -> None:
         self._file, self._timeout = file_of(target.url), target.timeout
         self._reach = Reach()
-        self._triggers: list[str] = []
+        self._replaced: set[Access] = set()  # the deletes that a REPLACE may make
         if sqlite3.sqlite_version_info < OLDEST_VERSION:
             raise Rejected(f"The worker has SQLite {sqlite3.sqlite_version}, and needs 3.37 or later.")
         if _is_own_database(self._file):
@@ -82,31 +83,50 @@ class Sqlite(Database):
         self._connection.execute(f"PRAGMA query_only = {not writes}")
         self._connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
         self._schema = Schema(self._connection)
-        self._triggers = list(self._schema.triggers.values())
-        for name in TABLE_FUNCTIONS:  # the first use of each is reported as a change of the schema
-            with suppress(SqliteError):
-                self._connection.execute(f"SELECT 1 FROM {name}('[]')")
+        self._compiler = Compiler(self._connection, self._schema)
 
     def close(self) -> None:
         self._connection.close()
 
     def reach(self, statement: Statement) -> set[Access]:
         with self._errors():
-            try:
-                self._connection.execute(f"EXPLAIN {statement.text}", _bound(statement), is_agents=True)
-            except SqliteError as error:
-                if error.name != "SQLITE_ERROR":
-                    raise
-                # Nothing has run, so the text holds names at most.
-                touched = self._schema.reach(self._connection.take_reports(), ()).accesses
-                raise Rejected(f"SQLite cannot run it: {str(error)[:300]}.", touched=touched) from None
-            pages = {
-                page
-                for _, opcode, _, page, database, *_ in self._connection.rows()
-                if opcode in ("OpenRead", "ReopenIdx") and database == 0
-            }
-            self._reach = self._schema.reach(self._connection.take_reports(), pages)
+            self._reach = self._compiler.reach(statement.text, _bound(statement))
+            if statement.target and statement.target.name in self._schema.full_text:
+                raise Rejected(
+                    "Sayso cannot show the rows of a full-text table, so only triggers may change one.",
+                    touched=self._reach.accesses,
+                )
+            if self._tables_replaced(statement):
+                self._follow_replace(statement)
         return self._reach.accesses
+
+    def _tables_replaced(self, statement: Statement) -> set[TableName]:
+        """A statement's REPLACE holds for the statements in its triggers too."""
+        in_trigger = any(uses_replace(self._schema.triggers[name].sql) for name in self._reach.triggers)
+        return {
+            each.table
+            for each in self._reach.accesses
+            if each.verb in ("insert", "update") and self._schema.kinds[each.table.name] == "table"
+            if uses_replace(statement.text)
+            or uses_replace(self._schema.definitions[each.table.name])
+            or (in_trigger and each in self._reach.by_trigger)
+        }
+
+    def _follow_replace(self, statement: Statement) -> None:
+        """ChangeLog sees what it deletes only with recursive triggers, which must alter nothing else."""
+        usual = self._reach
+        self._connection.execute("PRAGMA recursive_triggers = ON")
+        self._reach = self._compiler.reach(statement.text, _bound(statement))
+        self._replaced = {Access(table, "delete") for table in self._tables_replaced(statement)}
+        self._reach.accesses |= self._replaced
+        written = {table.name for table, verb in usual.by_trigger if verb != "read"}
+        can_recur = any(self._schema.triggers[name].table in written for name in usual.triggers)
+        if can_recur or self._reach.triggers != usual.triggers:
+            raise Rejected(
+                "With this table's triggers, Sayso cannot show what REPLACE deletes. "
+                "If the statement has REPLACE, use INSERT … ON CONFLICT (…) DO UPDATE.",
+                touched=self._reach.accesses,
+            )
 
     def query(self, statement: Statement, rows: Rows) -> set[Access]:
         with self._errors():
@@ -117,7 +137,6 @@ class Sqlite(Database):
         return self._reach.accesses
 
     def change(self, statement: Statement, tally: Tally, rows: Rows) -> set[Access]:
-        self._refuse_replace()
         written = {table.name for table, verb in self._reach.accesses if verb != "read"}
         with self._errors():
             logs = {
@@ -141,17 +160,6 @@ class Sqlite(Database):
                     parts[verb].add(before, after)
         return self._reach.accesses
 
-    def _refuse_replace(self) -> None:
-        tables = {table.name for table, verb in self._reach.accesses if verb in ("insert", "update")}
-        definitions = [self._schema.definitions.get(name, "") for name in tables]
-        definitions += [self._schema.triggers[name] for name in self._reach.triggers]
-        if any(map(uses_replace, definitions)):
-            raise Rejected(
-                "A table or a trigger that this change reaches is defined with REPLACE, which deletes rows "
-                "unseen. Sayso cannot show such a change, so it does not make it.",
-                touched=self._reach.accesses,
-            )
-
     def _broken_deferred_keys(self) -> int:
         """SQLite checks them only at the commit, which a preview never reaches."""
         return sum(
@@ -162,7 +170,7 @@ class Sqlite(Database):
 
     def _part(self, statement: Statement, table: TableName, verb: Write, log: ChangeLog) -> TableTally:
         names, access = [column.name for column in log.columns], Access(table, verb)
-        if access not in statement.named:
+        if access not in statement.named and (table != statement.target or access not in self._replaced):
             cause: Cause = "trigger" if access in self._reach.by_trigger else "cascade"
             return TableTally(names, log.key, (), cause)
         assignable = [lower_ascii(column.name) for column in log.columns if not column.is_generated]
@@ -178,20 +186,21 @@ class Sqlite(Database):
             raise Unavailable(f"SQLite failed during the commit: {error}.") from None
 
     def tables(self) -> list[TableDescription]:
-        found = []
+        found, is_writable = [], self._is_writable()
         with self._errors():
-            for name in filter(self._schema.is_ordinary, self._schema.kinds):
-                try:
-                    columns = self._schema.columns(name)
-                except SqliteError as error:
-                    if error.name != "SQLITE_ERROR":
-                        raise
-                    continue  # a view of a table that is gone
-                kind, types = self._schema.kinds[name], [(each.name, each.type) for each in columns]
-                verbs = VERBS if kind == "table" and self._is_writable() else VERBS[:1]
-                found.append(
-                    TableDescription(TableName(MAIN, name), kind, types, self._schema.key(columns), verbs)
-                )
+            for name in filter(self._schema.is_usable, self._schema.kinds):
+                table, kind, sources = TableName(MAIN, name), self._schema.kinds[name], set[TableName]()
+                if kind != "table":
+                    try:
+                        reach = self._compiler.reach(f"SELECT * FROM {quote(name)}")
+                    except Rejected:
+                        continue  # such as a view of a table that is gone
+                    sources = {each.table for each in reach.accesses} - {table}
+                columns = self._schema.columns(name)
+                types, key = [(each.name, each.type) for each in columns], self._schema.key(columns)
+                verbs: list[Verb] = ["read", *(self._schema.writes(name) if is_writable else ())]
+                kind = "full-text table" if kind == "virtual" else kind
+                found.append(TableDescription(table, kind, types, key, verbs, sources))
         return found
 
     def health(self) -> Health:
@@ -227,7 +236,7 @@ class Sqlite(Database):
             return Unavailable(f"SQLite cannot use the file now: {text}.")
         # A trigger's message may be made of values, unless it stands in the trigger as it is.
         is_computed = error.name == "SQLITE_CONSTRAINT_TRIGGER" and not any(
-            "'{}'".format(text.replace("'", "''")) in sql for sql in self._triggers
+            "'{}'".format(text.replace("'", "''")) in each.sql for each in self._schema.triggers.values()
         )
         if kind in WITHOUT_DATA and not is_computed:
             return Rejected(f"SQLite refuses it: {text[:300].rstrip('.')}.", touched=touched)

@@ -46,7 +46,8 @@ class Connection:
 
     def authorize(self, action: int, *details: str | None) -> int:
         self.reports.add((action, *details))
-        return sqlite3.SQLITE_OK if action in STATEMENT_ACTIONS else sqlite3.SQLITE_DENY
+        is_full_text = (action, details[0]) == (sqlite3.SQLITE_PRAGMA, "data_version")  # FTS5 asks for it
+        return sqlite3.SQLITE_OK if action in STATEMENT_ACTIONS or is_full_text else sqlite3.SQLITE_DENY
 
     def fetch(self) -> list[Values]:
         rows, size = [], 0

@@ -1,25 +1,14 @@
-"""What an SQLite database has, and which of it a statement reaches."""
+"""What an SQLite database has. Its names are in lower case."""
 
-import sqlite3
-from collections import defaultdict
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
-from intents.engine.reasons import quoted
-
-from .database import Rejected
-from .names import Access, TableName, Verb, lower_ascii
+from .names import WRITES, Write, lower_ascii
 from .sqlite_process import Connection
+from .tokens import sqlite_words
 
 MAIN = "main"
-VERBS: dict[int, Verb] = {
-    sqlite3.SQLITE_READ: "read",
-    sqlite3.SQLITE_INSERT: "insert",
-    sqlite3.SQLITE_UPDATE: "update",
-    sqlite3.SQLITE_DELETE: "delete",
-}
-TABLE_FUNCTIONS = ("json_each", "json_tree")
 
 
 @dataclass(frozen=True)
@@ -30,78 +19,61 @@ class Column:
     is_generated: bool
 
 
-@dataclass
-class Reach:
-    accesses: set[Access] = field(default_factory=set)
-    triggers: set[str] = field(default_factory=set)
-    by_trigger: set[Access] = field(default_factory=set)
-    set_by_trigger: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # columns, by table
+@dataclass(frozen=True)
+class Trigger:
+    table: str
+    sql: str
 
 
 class Schema:
-    """Its names are in lower case. It holds for as long as the connection's transaction does."""
+    """It holds for as long as the connection's transaction does."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         listed = connection.all("SELECT name, type, wr FROM pragma_table_list WHERE schema = 'main'")
         self.kinds = {lower_ascii(name): kind for name, kind, _ in listed}  # table, view, virtual or shadow
         self.without_rowid = {lower_ascii(name) for name, _, without in listed if without}
-        self._modules = {name for (name,) in connection.all("PRAGMA module_list")}
-        self._pages: dict[int, str] = {}
+        self.pages: dict[int, str] = {}  # the table of each root page, an index's too
         self.definitions: dict[str, str] = {}
-        self.triggers: dict[str, str] = {}
+        self.triggers: dict[str, Trigger] = {}
         for kind, name, table, page, sql in connection.all("SELECT * FROM main.sqlite_master"):
-            self._pages[page] = lower_ascii(table)
-            if kind in ("table", "trigger"):
-                (self.definitions if kind == "table" else self.triggers)[lower_ascii(name)] = sql
+            self.pages[page] = lower_ascii(table)
+            if kind == "table":
+                self.definitions[lower_ascii(name)] = sql
+            elif kind == "trigger":
+                self.triggers[lower_ascii(name)] = Trigger(lower_ascii(table), sql)
+        # For each full-text table, the table whose text it gives out, or "".
+        self.full_text = {
+            name: source
+            for name, kind in self.kinds.items()
+            if kind == "virtual" and (source := self._source_of_text(name)) is not None
+        }
 
-    def is_ordinary(self, name: str) -> bool:
-        return self.kinds.get(name) in ("table", "view") and not name.startswith("sqlite_")
+    def _source_of_text(self, name: str) -> str | None:
+        """None for another kind of virtual table, and if the source is unclear or is a view."""
+        words = sqlite_words(self.definitions[name])
+        if words[4:6] not in (["using", f"fts{version}"] for version in (3, 4, 5)):
+            return None
+        for option, sign, source in zip(words, words[1:], words[2:], strict=False):
+            if (option, sign) == ("content", "="):
+                return source if not source or self.kinds.get(source) == "table" else None
+        return "" if self.kinds.get(f"{name}_content") == "shadow" else None
+
+    def is_usable(self, name: str) -> bool:
+        is_ordinary = self.kinds.get(name) in ("table", "view") and not name.startswith("sqlite_")
+        return is_ordinary or name in self.full_text
+
+    def writes(self, name: str) -> list[Write]:
+        """A view takes those for which it has a trigger."""
+        texts = " ".join(trigger.sql for trigger in self.triggers.values() if trigger.table == name)
+        is_table = self.kinds[name] == "table"
+        return [verb for verb in WRITES if is_table or re.search(rf"(?i)\binstead\s+of\s+{verb}\b", texts)]
 
     def columns(self, table: str) -> list[Column]:
         found = self._connection.all(
-            "SELECT name, type, pk, hidden FROM pragma_table_xinfo(?, 'main')", table
+            "SELECT name, type, pk, hidden FROM pragma_table_xinfo(?, 'main') WHERE hidden <> 1", table
         )
         return [Column(name, kind, place, bool(hidden)) for name, kind, place, hidden in found]
 
     def key(self, columns: Iterable[Column]) -> list[str]:
         return [each.name for each in sorted(columns, key=lambda c: c.place_in_key) if each.place_in_key]
-
-    def reach(self, reports: Iterable[tuple[Any, ...]], pages_read: Iterable[int]) -> Reach:
-        """From the authorizer's reports and the compiled program, since each misses something.
-
-        The authorizer is not told of a table that is used only in USING or NATURAL JOIN. The program
-        knows nothing of views.
-        """
-        reach = Reach()
-        for action, table, column, _, inside in reports:
-            inside = lower_ascii(inside or "")
-            if self.kinds.get(inside) == "view":
-                reach.accesses.add(Access(TableName(MAIN, inside), "read"))
-            if action == sqlite3.SQLITE_READ and not column and self.kinds.get(lower_ascii(table)) == "table":
-                continue  # it may be a WITH of the same name, and the program tells if it is not
-            if action in VERBS and self._is_table(table := lower_ascii(table)):
-                access = Access(TableName(MAIN, table), VERBS[action])
-                reach.accesses.add(access)
-                if inside in self.triggers:
-                    reach.triggers.add(inside)
-                    reach.by_trigger.add(access)
-                    if access.verb == "update":
-                        reach.set_by_trigger[table].add(lower_ascii(column))
-        for page in pages_read:
-            table = self._pages.get(page, "sqlite_master")
-            if table != "sqlite_sequence" and self._is_table(table):  # which AUTOINCREMENT reads
-                reach.accesses.add(Access(TableName(MAIN, table), "read"))
-        return reach
-
-    def _is_table(self, name: str) -> bool:
-        """False for the name of a WITH, or a harmless function in FROM."""
-        if self.is_ordinary(name):
-            return True
-        is_special = name in self.kinds or name in self._modules or name.startswith(("sqlite_", "pragma_"))
-        if is_special and name not in TABLE_FUNCTIONS:
-            raise Rejected(
-                f"The statement reaches {quoted(name)}, which is a virtual table or one of SQLite's own. "
-                "Sayso cannot tell what those touch. Use ordinary tables and views."
-            )
-        return False

@@ -15,12 +15,13 @@ from .assignments import assigned_columns
 from .database import Statement
 from .names import Access, Dialect, TableName, Verb, with_reads
 from .outline import Outline
-from .tokens import Params, Token, bind, native_text, refusal, split, uses_replace
+from .tokens import Params, Token, bind, native_text, refusal, split
 
 DEFAULT_SCHEMAS = {"postgres": "public", "sqlite": "main"}
 OPENINGS = ("select", "values", "with", "(", "insert", "update", "delete")
 VERBS: dict[type[exp.Expr], Verb] = {exp.Insert: "insert", exp.Update: "update", exp.Delete: "delete"}
 TAKEN = "Send one SELECT as a query, or one INSERT, UPDATE or DELETE as a change."
+LISTING = "The connection's `_tables` operation lists the tables and their columns."
 REFUSED_PARTS: dict[type[exp.Expr], str] = {
     exp.Into: "SELECT … INTO makes a table, which is not allowed. Leave out the INTO.",
     exp.Lock: "FOR UPDATE and FOR SHARE are not allowed, as no lock outlasts the statement. Leave it out.",
@@ -33,6 +34,8 @@ CATALOG_TYPE = re.compile("reg(class|collation|dictionary|namespace|oper|operato
 
 def parse(text: str, params: Params, dialect: Dialect, functions: Collection[str]) -> Statement:
     """`functions` are those that the connection lists. May raise Denied."""
+    if text.lstrip().startswith("```"):
+        raise refusal("Send the statement by itself, with no code fence around it.")
     tokens = split(text, dialect)
     _check_tokens(text, tokens, dialect)
     tokens, values = bind(text, tokens, params, dialect)
@@ -69,15 +72,13 @@ def _check_tokens(text: str, tokens: list[Token], dialect: Dialect) -> None:
         raise refusal(f"The statement is empty. {TAKEN}")
     if any(token.syntax == ";" for token in tokens):
         raise refusal("That is more than one statement. Send each as an action of its own.")
-    if dialect == "sqlite" and uses_replace(text):
-        raise refusal("REPLACE deletes rows unseen. Use INSERT … ON CONFLICT (…) DO UPDATE.")
     for token in tokens:
         if dialect == "postgres" and token.is_name and CATALOG_TYPE.fullmatch(token.value):
             raise refusal(f"The type {token.value} reads the system catalogs, which are closed.")
-    if tokens[0].syntax not in OPENINGS:
-        raise refusal(
-            f"A statement that starts with {quoted(tokens[0].value.upper(), 30)} is not allowed. {TAKEN}"
-        )
+    if tokens[0].syntax not in OPENINGS and (dialect, tokens[0].syntax) != ("sqlite", "replace"):
+        hint = f" {LISTING}" if tokens[0].syntax in ("describe", "pragma", "show") else ""
+        opening = quoted(tokens[0].value.upper(), 30)
+        raise refusal(f"A statement that starts with {opening} is not allowed. {TAKEN}{hint}")
 
 
 def _verb(tree: exp.Expr) -> Verb:
@@ -96,8 +97,11 @@ def _is_named(table: exp.Table) -> bool:
 
 def _tables_read(outline: Outline, written: exp.Table | None) -> Iterator[TableName]:
     for table in outline.tree.find_all(exp.Table):
-        is_index = table.arg_key == "indexed"
-        if table is not written and _is_named(table) and not is_index and not _names_a_with(outline, table):
+        if table is written or table.arg_key == "indexed":
+            continue
+        if _is_named(table) and not _names_a_with(outline, table):
+            yield _table_name(outline, table)
+        elif isinstance(table.this, exp.Anonymous) and outline.is_virtual_table(table.this):
             yield _table_name(outline, table)
 
 
@@ -129,7 +133,6 @@ def _table_name(outline: Outline, table: exp.Table) -> TableName:
         is_system = schema == "temp" or name.startswith(("sqlite_", "pragma_"))
     if is_system:
         raise refusal(
-            f"{quoted(name)} belongs to the database's own catalogs and statistics, which are closed. "
-            "The connection's `_tables` operation lists the tables and their columns."
+            f"{quoted(name)} belongs to the database's own catalogs and statistics, which are closed. {LISTING}"
         )
     return TableName(schema, name)

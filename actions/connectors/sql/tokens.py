@@ -207,8 +207,16 @@ def native_text(text: str, tokens: list[Token], dialect: Dialect) -> str:
     return "".join([*parts, text[position : tokens[-1].end]])
 
 
+def sqlite_words(sql: str) -> list[str]:
+    """Of a definition that SQLite has taken, in lower case and without their quotes."""
+    return [lower_ascii(_value(match.lastgroup or "", match[0], "sqlite")) for match in _parts(sql)]
+
+
+def _parts(sql: str) -> Iterator[re.Match[str]]:
+    return (match for match in PATTERNS["sqlite"].finditer(sql) if match.lastgroup != "space")
+
+
 def uses_replace(sql: str) -> bool:
-    """SQLite's REPLACE, in a statement, a trigger or a table. No trigger sees the rows that it deletes."""
-    parts = (match for match in PATTERNS["sqlite"].finditer(sql) if match.lastgroup != "space")
-    words = " ".join(lower_ascii(match[0]) if match.lastgroup == "word" else "_" for match in parts)
+    """SQLite's REPLACE, in a statement, a trigger or a table. It deletes the rows that are in its way."""
+    words = " ".join(lower_ascii(match[0]) if match.lastgroup == "word" else "_" for match in _parts(sql))
     return bool(re.search(r"\b(replace into|(insert|update) or replace|on conflict replace)\b", words))
