@@ -46,6 +46,7 @@ SELECT `id`, [total], group_concat(DISTINCT status) 'all'
     NOCASE LIMIT 0, 5
 """,
     "postgres": """
+SELECT a, current_timestamp(0) IS NULL FROM jsonb_to_recordset('[{"a": "x"}]') AS r(a varchar(3))
 SELECT to_char(date_trunc('month', DATE '2024-02-03' + INTERVAL '1 day'), 'YYYY-MM'), EXTRACT(YEAR
     FROM '2024-01-01'::timestamptz AT TIME ZONE 'UTC')::int, round(avg(total)::numeric(10, 2),
     1)::text, percentile_cont(0.5) WITHIN GROUP (ORDER BY total), string_agg(status, ',' ORDER BY id)

@@ -26,6 +26,7 @@ REFUSED = [
     ("", "SELECT 1" + ", 1" * 5000, [], "10,000 words"),
     ("", f"SELECT {'(' * 31}1{')' * 31}", [], "30 deep"),
     ("sqlite", "SELECT * FROM sqlite_master", [], "_tables"),
+    ("sqlite", "SELECT total::text FROM orders", [], "CAST"),
     ("sqlite", "SELECT load_extension('x')", [], "load_extension"),
     ("sqlite", "SELECT * FROM json_each(load_extension('x'))", [], "load_extension"),
     ("postgres", "SELECT * FROM pg_stats", [], "statistics"),

@@ -34,6 +34,7 @@ KEYWORDS = _words("""
     or over overlaps overlay placing position range regexp repeatable returning rollup row rows select set
     sets some substring symmetric system then to trailing trim union using values variadic varying when
     where zone
+    current_time current_timestamp decimal localtime localtimestamp numeric varchar
 """)
 # Their values differ between a preview and the run.
 CLOCKS = _words("current_date current_time current_timestamp localtime localtimestamp")

@@ -18,6 +18,7 @@ from .tokens import Token, refusal
 
 MAX_DEPTH = 30
 NODES_PER_TOKEN = 20  # sqlglot tries alternatives, which some statements make it do exponentially often
+ADVICE = "Correct or simplify it, and put a name that is also a keyword in double quotes."
 STAND_IN = re.compile(r"_([0-9]+)")
 PLAIN_WORD = re.compile(r"[a-z][a-z0-9_]*")
 # Clauses that sqlglot does not know, and that bear on neither tables nor values.
@@ -87,11 +88,9 @@ class Outline:
         try:
             (tree,) = parser.parse(dialect.tokenize(text), text)
         except Exception as error:  # on malformed text, sqlglot raises more than its own errors
-            raise refusal(
-                f"The statement cannot be parsed{self._place(error)}. Correct or simplify it."
-            ) from None
+            raise refusal(f"The statement cannot be parsed{self._place(error)}. {ADVICE}") from None
         if tree is None:
-            raise refusal("The statement cannot be parsed. Correct or simplify it.")
+            raise refusal(f"The statement cannot be parsed. {ADVICE}")
         return tree
 
     def _spelling(self, index: int) -> str:

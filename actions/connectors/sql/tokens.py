@@ -120,6 +120,8 @@ def _end_of_comment(text: str, start: int) -> int:
 
 
 def _unreadable(text: str, position: int) -> Denied:
+    if text.startswith("::", position):
+        return refusal("SQLite has no :: for a cast. Write CAST(value AS type).")
     return refusal(
         f"The statement cannot be read from {quoted(text[position:], 30)} on. Close each quote and comment, "
         "put a space after a number, and use no U& escape or quoting of another database."
