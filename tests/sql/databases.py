@@ -12,7 +12,8 @@ CREDENTIAL = "SAYSO_CREDENTIAL_SQL"
 SHOP = f"""
 CREATE TABLE customers (id $KEY, name text NOT NULL, email text UNIQUE);
 CREATE TABLE orders (
-    id $KEY, customer_id integer REFERENCES customers, status text, total integer CHECK (total >= 0), seen text
+    id $KEY, customer_id integer REFERENCES customers, status text,
+    total integer CHECK (total >= 0), seen text
 );
 CREATE TABLE order_items (id $KEY, order_id integer REFERENCES orders ON DELETE CASCADE, item text);
 CREATE TABLE salaries (name text, pay text);

@@ -42,8 +42,8 @@ SELECT date('2024-01-31', '+1 month'), strftime('%Y-%m', '2024-02-03'), julianda
 SELECT j.value ->> '$.a', json_extract(j.value, '$.a'), json_group_array(j.key)
     FROM json_each('[{"a": 1}]') AS j
 SELECT `id`, [total], group_concat(DISTINCT status) 'all'
-    FROM main.orders WHERE status GLOB 'o*' AND total == 10 AND seen ISNULL AND id NOTNULL AND status > '' COLLATE
-    NOCASE LIMIT 0, 5
+    FROM main.orders WHERE status GLOB 'o*' AND total == 10 AND seen ISNULL AND id NOTNULL
+    AND status > '' COLLATE NOCASE LIMIT 0, 5
 """,
     "postgres": """
 SELECT a, current_timestamp(0) IS NULL FROM jsonb_to_recordset('[{"a": "x"}]') AS r(a varchar(3))

@@ -67,7 +67,10 @@ def test_what_a_replace_deletes_is_judged_and_shown(analyst, store):
             "log": counts(inserted=1),
         },
         "INSERT INTO tags VALUES ('a', 2)": {"tags": replaced},
-        "INSERT INTO order_items (item) VALUES ('x')": {"order_items": counts(inserted=1), "latest": replaced},
+        "INSERT INTO order_items (item) VALUES ('x')": {
+            "order_items": counts(inserted=1),
+            "latest": replaced,
+        },
     }.items():
         action = analyst.change(sql)
 
@@ -90,7 +93,9 @@ def test_full_text_is_searched_and_kept_up_by_triggers(analyst, store):
         INSERT INTO search (search) VALUES ('rebuild');
         CREATE VIRTUAL TABLE notes USING fts4(body); INSERT INTO notes VALUES ('call Omar')
     """)
-    store.trigger("indexed", "INSERT ON order_items", "INSERT INTO search (rowid, item) VALUES (new.id, new.item)")
+    store.trigger(
+        "indexed", "INSERT ON order_items", "INSERT INTO search (rowid, item) VALUES (new.id, new.item)"
+    )
 
     change = analyst.change("INSERT INTO order_items (item) VALUES ('red pen')")
     query = analyst.query("SELECT highlight(search, 0, '[', ']') FROM search('pen') ORDER BY bm25(search)")

@@ -57,10 +57,13 @@ class Outline:
         name = node.name if index is None else self.tokens[index].value
         return lower_ascii(name) if index is None or self.dialect == "sqlite" else name
 
-    def is_virtual_table(self, call: exp.Anonymous) -> bool:
+    def is_virtual(self, call: exp.Expr | None) -> bool:
         """SQLite searches a full-text table with `FROM notes('word')`."""
-        is_in_from = self.dialect == "sqlite" and isinstance(call.parent, exp.Table)
-        return is_in_from and not functions.is_harmless((self.name_of(call),), self.dialect)
+        if self.dialect != "sqlite" or not isinstance(call, exp.Anonymous):
+            return False
+        return isinstance(call.parent, exp.Table) and not functions.is_harmless(
+            (self.name_of(call),), self.dialect
+        )
 
     def _check_depth(self) -> None:
         depth = 0
@@ -120,7 +123,7 @@ class Outline:
 
     def _check_calls(self) -> None:
         no_calls = {self.index_of(alias) for alias in self.tree.find_all(exp.TableAlias)}
-        no_calls |= {self.index_of(c) for c in self.tree.find_all(exp.Anonymous) if self.is_virtual_table(c)}
+        no_calls |= {self.index_of(c) for c in self.tree.find_all(exp.Anonymous) if self.is_virtual(c)}
         for index, path in self.calls.items():
             allowed = functions.is_harmless(path, self.dialect) or functions.is_listed(path, self.listed)
             if not allowed and index not in no_calls:

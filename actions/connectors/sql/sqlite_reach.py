@@ -63,7 +63,9 @@ class Compiler:
         read, only_for_keys = self._opened(self._connection.rows())
         reach = self._reported(only_for_keys)
         reach.accesses |= {_read(table) for table in read if self._is_table(table)}
-        sources = [self._schema.full_text.get(table.name) for table, verb in reach.accesses if verb != "insert"]
+        sources = [
+            self._schema.full_text.get(table.name) for table, verb in reach.accesses if verb != "insert"
+        ]
         reach.accesses |= {_read(source) for source in sources if source}
         return reach
 
@@ -72,7 +74,7 @@ class Compiler:
 
         A DELETE of orders does that to their customers, and learns nothing of them.
         """
-        read, for_keys, skipped_until = set(), set(), 0
+        read, for_keys, skipped_until = set[str](), set[str](), 0
         for address, opcode, _, operand, database, virtual, *_ in program:
             if opcode in ("Init", "FkIfZero"):  # each trigger's addresses start anew, at an Init
                 skipped_until = operand if opcode == "FkIfZero" else 0

@@ -97,11 +97,8 @@ def _is_named(table: exp.Table) -> bool:
 
 def _tables_read(outline: Outline, written: exp.Table | None) -> Iterator[TableName]:
     for table in outline.tree.find_all(exp.Table):
-        if table is written or table.arg_key == "indexed":
-            continue
-        if _is_named(table) and not _names_a_with(outline, table):
-            yield _table_name(outline, table)
-        elif isinstance(table.this, exp.Anonymous) and outline.is_virtual_table(table.this):
+        is_table = not _names_a_with(outline, table) if _is_named(table) else outline.is_virtual(table.this)
+        if is_table and table is not written and table.arg_key != "indexed":
             yield _table_name(outline, table)
 
 
@@ -133,6 +130,6 @@ def _table_name(outline: Outline, table: exp.Table) -> TableName:
         is_system = schema == "temp" or name.startswith(("sqlite_", "pragma_"))
     if is_system:
         raise refusal(
-            f"{quoted(name)} belongs to the database's own catalogs and statistics, which are closed. {LISTING}"
+            f"{quoted(name)} is among the database's catalogs and statistics, which are closed. {LISTING}"
         )
     return TableName(schema, name)
