@@ -85,7 +85,7 @@ def test_an_endless_statement_is_stopped_and_the_next_one_runs(connect):
     action = analyst.query("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT max(i) FROM n")
 
     assert outcome(action) == ("failed", "target_refused")
-    assert "1 s" in action["reason"]["message"]
+    assert "time limit" in action["reason"]["message"]
     assert connect(timeout=30).rows("SELECT count(*) FROM orders") == [[3]]
 
 

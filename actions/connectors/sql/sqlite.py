@@ -222,7 +222,7 @@ class Sqlite(Database):
     def _translated(self, error: SqliteError) -> Rejected | Unavailable:
         kind, text, touched = [*error.name.split("_"), ""][1], str(error), self._reach.accesses
         limits = {
-            "INTERRUPT": f"It took more than the connection's {self._timeout:g} s. Narrow the statement.",
+            "INTERRUPT": f"It was stopped at its time limit of {self._timeout:g} s. Narrow the statement.",
             "NOMEM": f"It needs more than {MAX_MEMORY // 2**20} MiB of memory. Narrow the statement.",
             "TOOBIG": f"A value or a row is longer than {MAX_CELL_BYTES // 2**20} MiB. Leave it out.",
         }
