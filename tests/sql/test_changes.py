@@ -145,6 +145,14 @@ def test_rules_judge_the_tables_and_the_number_of_rows(connect):
     assert outcome(analyst.propose("UPDATE customers SET name = 'x'")) == ("denied", "outside_intent")
 
 
+def test_a_delete_reads_the_table_that_its_rows_refer_to_only_if_it_looks_there(analyst, store):
+    orders = f"shop/{store.schema}/orders/read"
+
+    assert orders not in analyst.change("DELETE FROM order_items WHERE id = 1")["resources"]
+    store.trigger("peek", "DELETE ON order_items", "INSERT INTO customers (name) SELECT status FROM orders")
+    assert orders in analyst.change("DELETE FROM order_items WHERE id = 2")["resources"]
+
+
 def test_a_cascade_into_a_closed_table_is_denied(analyst, store):
     store.script("""
         ALTER TABLE salaries ADD order_id integer REFERENCES orders ON DELETE SET NULL;

@@ -132,7 +132,21 @@ def test_no_virtual_table_gives_a_closed_table_away(analyst, store):
 
 
 @on_sqlite
-def test_a_huge_value_is_refused(analyst):
+def test_a_commit_that_a_reader_blocks_has_certainly_failed(connect, store):
+    store.script("BEGIN; SELECT * FROM orders")
+
+    action = connect(timeout=2).change("UPDATE orders SET total = 1")
+
+    store.admin.execute("ROLLBACK")
+    assert (action["state"], "locked" in action["reason"]["message"]) == ("failed", True)
+    assert store.rows("SELECT sum(total) FROM orders") == [(60,)]
+
+
+@on_sqlite
+def test_a_huge_value_and_too_much_memory_are_refused(analyst):
+    large = ", ".join(f"zeroblob(15000000) || {number}" for number in range(20))
+
+    assert "256 MiB" in analyst.query(f"SELECT length(max({large}))")["reason"]["message"]
     assert "16 MiB" in analyst.query("SELECT zeroblob(20000000)")["reason"]["message"]
 
 
