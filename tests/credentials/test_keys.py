@@ -75,7 +75,7 @@ def test_rotating_moves_every_secret_to_the_current_key(gateway, enrolled, under
 def test_it_does_not_rotate_to_a_key_that_a_worker_lacks(enrolled, settings):
     eventually(heartbeat.alive().exists)
     settings.ENCRYPTION_KEY = OTHER
-    with pytest.raises(CommandError, match="does not have the key"):
+    with pytest.raises(CommandError, match=r"does not have the key.*has just stopped, try again in 30 s"):
         run("rotate-key")
     assert encrypted.census().outdated == 3
     assert [each.subject for each in doctor.examine() if "lacks the encryption key" in each.text] == [
@@ -87,7 +87,7 @@ def test_nothing_is_lost_or_dropped_while_a_worker_has_a_key_that_the_shell_lack
     names = [keys.name_of(key) for key in (OTHER, *encryption.known_keys())]
     Heartbeat.objects.create(worker="elsewhere:1", at=timezone.now(), credentials=names)
     complaint = "elsewhere:1 has an encryption key that this shell lacks"
-    with pytest.raises(CommandError, match=complaint):
+    with pytest.raises(CommandError, match=f"{complaint}.*has just stopped"):
         run("rotate-key", "--drop-lost-tokens")
     assert ActorToken.objects.exists()
     findings = list(doctor.examine())

@@ -20,12 +20,13 @@ class Command(DatabaseCommand):
         )
 
     def handle(self, *args: Any, drop_lost_tokens: bool, **options: Any) -> None:
+        wait = f"If that worker has just stopped, try again in {heartbeat.SILENCE.seconds} s."
         if missing := heartbeat.keys_missing_here():
-            raise CommandError(f"Nothing was changed. {missing}")
+            raise CommandError(f"Nothing was changed. {missing} {wait}")
         if lacking := heartbeat.lacking(keys.name_of(settings.ENCRYPTION_KEY)):
             raise CommandError(
                 f"Nothing was changed. The worker {lacking} does not have the key that is set here. "
-                "Restart every Sayso process with it first."
+                f"Restart every Sayso process with it first. {wait}"
             )
         found = encrypted.rotate(self.who)
         self.stdout.write(
