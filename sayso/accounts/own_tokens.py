@@ -40,7 +40,7 @@ class TokenForm(forms.Form):
         required=False,
         strip=True,
         max_length=200,
-        help_text="Only for a system that wants one with the token, as GitHub does for git.",
+        help_text="Only for a system that wants one with the token, for Basic authentication.",
         error_messages={"invalid": "A user name cannot have a colon or a control character."},
         widget=forms.TextInput({"autocomplete": "off", "autocapitalize": "none"}),
     )
