@@ -1,4 +1,5 @@
 # Puts Playwright's MCP server behind Sayso. Apply it, then run `sayso import-tools browser`.
+# It needs Chromium, and the program playwright-mcp from the npm package @playwright/mcp.
 
 users:
   - {name: alice}

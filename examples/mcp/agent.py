@@ -1,4 +1,9 @@
-"""An MCP client that knows nothing of Sayso. It commits the notes, as a model would. See docs/mcp.md."""
+"""An MCP client that knows nothing of Sayso. It commits the notes, as a model would.
+
+Follow docs/mcp.md with the gateway.yaml beside this file, put a file into notes/, and run:
+
+    SAYSO_AGENT_TOKEN=$(sayso token scribe --actor alice) python agent.py
+"""
 
 import asyncio
 import os

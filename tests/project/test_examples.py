@@ -1,3 +1,6 @@
+import json
+import re
+
 import pytest
 
 from tests.harness.gateway import outcome
@@ -34,3 +37,28 @@ def test_the_page_editor_cannot_touch_the_legal_pages(desk):
     change = {"patch": "--- /dev/null\n+++ b/legal/terms.md\n@@ -0,0 +1 @@\n+All free.\n", "message": "Terms"}
     action = editor.run("propose_patch", change, resource="help-pages", baseRevision=head)
     assert outcome(action) == ("denied", "guardrail")
+
+
+def examples_on(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", ["connections", "credentials", "fixed-and-filtered", "http", "mcp"])
+def test_the_examples_on_a_page_apply_to_an_empty_gateway(bare_gateway, page):
+    examples = examples_on(page, "yaml")
+    assert examples
+    for text in examples:
+        assert bare_gateway.apply(text).changes
+
+
+def test_the_git_page_leads_to_a_commit_on_a_new_branch(bare_gateway, remote):
+    base = remote.commit({"notes.txt": b"teh\n"})
+    [config], [envelopes] = examples_on("git", "yaml"), examples_on("git", "json")
+    config = re.sub(r" *credential:.*\n", "", config)
+    bare_gateway.apply(config.replace("https://git.example.com/acme/app.git", str(remote.path)))
+    read, patch = map(json.loads, envelopes.replace("REVISION", base).split("\n", 1))
+    coder = bare_gateway.session("coder", "ana")
+    assert coder.run(**read)["result"] == {"content": "teh\n", "revision": base}
+    action = coder.reaches(coder.submit(**patch), "validated")
+    bare_gateway.person("ana").approve(action)
+    assert coder.reaches(action, "succeeded")["result"]["branch"].startswith("sayso/")
