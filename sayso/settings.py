@@ -12,16 +12,9 @@ from django.core.exceptions import ImproperlyConfigured
 
 from . import datadir, keys
 from .accounts.settings import *  # noqa: F403
+from .environment import seconds, whole_number
 
 env = environ.Env()
-
-
-def _number(name: str, default: int, most: int) -> int:
-    text = env.str(name, "").strip() or str(default)
-    if not text.isdecimal() or int(text) > most:
-        raise ImproperlyConfigured(f"{name} must be a whole number from 0 to {most}, not {text!r}.")
-    return int(text)
-
 
 PACKAGE = Path(__file__).resolve().parent
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent  # a wheel carries them inside
@@ -71,7 +64,7 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     }
     API_THREADS = 3  # two for any one agent: more would only queue for the one write lock
 else:
-    lock_ms = round(env.float("SAYSO_LOCK_TIMEOUT", 10) * 1000)
+    lock_ms = round(seconds("SAYSO_LOCK_TIMEOUT", 10) * 1000)
     given = DATABASES["default"].get("OPTIONS", {})
     DATABASES["default"]["ENGINE"] = "sayso.postgresql"
     DATABASES["default"]["OPTIONS"] = {
@@ -102,8 +95,8 @@ if REDIS_URL.startswith("rediss://"):
     CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED}  # Celery's default is to check nothing
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CHANNEL_ERROR_RETRY = True
-WORKER_THREADS = env.int("SAYSO_WORKER_THREADS", 32)  # for attempts
-THREADS_PER_CONNECTION = env.int("SAYSO_THREADS_PER_CONNECTION", 4)
+WORKER_THREADS = whole_number("SAYSO_WORKER_THREADS", 32, least=1, most=10**4)  # for attempts
+THREADS_PER_CONNECTION = whole_number("SAYSO_THREADS_PER_CONNECTION", 4, least=1, most=10**4)
 NOTIFIER_THREADS = 8
 CELERY_WORKER_CONCURRENCY = WORKER_THREADS + NOTIFIER_THREADS + 1  # the last is for heartbeats
 CELERY_WORKER_POOL = "threads"  # it enforces no Celery time limit: a connection's timeout ends an attempt
@@ -127,24 +120,24 @@ CHANNEL_LAYERS: dict[str, dict[str, Any]] = {
 }
 
 # All in seconds.
-SWEEP_INTERVAL = env.float("SAYSO_SWEEP_INTERVAL", 1)
-REQUEUE_AFTER = env.float("SAYSO_REQUEUE_AFTER", 5)  # an idle action is queued again
-BRANCH_CHECK_INTERVAL = env.float("SAYSO_BRANCH_CHECK_INTERVAL", 15)  # while a patch waits as a card
-RESYNC_INTERVAL = env.float("SAYSO_RESYNC_INTERVAL", 5)  # whoever waits looks, even without a hint
-GIT_FETCH_TIMEOUT = env.float("SAYSO_GIT_FETCH_TIMEOUT", 600)  # a fetch may outlast the action that began it
-LEASE_GRACE = env.float("SAYSO_LEASE_GRACE", 15)  # a worker's lease is the connection's timeout plus this
-CALLER_LEASE = env.float("SAYSO_CALLER_LEASE", 900)
-UPSTREAM_IDLE = env.float("SAYSO_UPSTREAM_IDLE", 900)  # a worker closes an MCP server that nobody has called
+SWEEP_INTERVAL = seconds("SAYSO_SWEEP_INTERVAL", 1)
+REQUEUE_AFTER = seconds("SAYSO_REQUEUE_AFTER", 5)  # an idle action is queued again
+BRANCH_CHECK_INTERVAL = seconds("SAYSO_BRANCH_CHECK_INTERVAL", 15)  # while a patch waits as a card
+RESYNC_INTERVAL = seconds("SAYSO_RESYNC_INTERVAL", 5)  # whoever waits looks, even without a hint
+GIT_FETCH_TIMEOUT = seconds("SAYSO_GIT_FETCH_TIMEOUT", 600)  # a fetch may outlast the action that began it
+LEASE_GRACE = seconds("SAYSO_LEASE_GRACE", 15)  # a worker's lease is the connection's timeout plus this
+CALLER_LEASE = seconds("SAYSO_CALLER_LEASE", 900)
+UPSTREAM_IDLE = seconds("SAYSO_UPSTREAM_IDLE", 900)  # a worker closes an MCP server that nobody has called
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 2**20
-RETENTION_DAYS = _number("SAYSO_RETENTION_DAYS", 0, most=36_500)  # 0: keep everything
-RATE_LIMIT = _number("SAYSO_RATE_LIMIT", 60_000, most=10**9)  # requests a minute for an agent token; 0: none
+RETENTION_DAYS = whole_number("SAYSO_RETENTION_DAYS", 0, most=36_500)  # 0: keep everything
+RATE_LIMIT = whole_number("SAYSO_RATE_LIMIT", 60_000, most=10**9)  # requests a minute for a token; 0: none
 # What an agent token and its sessions may have at one time.
-MAX_CARDS = _number("SAYSO_MAX_CARDS", 250, most=10**6)
-MAX_QUEUED = _number("SAYSO_MAX_QUEUED", 250, most=10**6)  # for each connection
-MAX_WAITS = _number("SAYSO_MAX_WAITS", 500, most=10**6)  # long-polls, in each web process
+MAX_CARDS = whole_number("SAYSO_MAX_CARDS", 250, most=10**6)
+MAX_QUEUED = whole_number("SAYSO_MAX_QUEUED", 250, most=10**6)  # for each connection
+MAX_WAITS = whole_number("SAYSO_MAX_WAITS", 500, most=10**6)  # long-polls, in each web process
 # MCP servers that one worker keeps running, in all and for one agent's sessions.
-MAX_PROCESSES = _number("SAYSO_MAX_PROCESSES", 100, most=10**4)
-MAX_PROCESSES_PER_AGENT = _number("SAYSO_MAX_PROCESSES_PER_AGENT", 50, most=10**4)
+MAX_PROCESSES = whole_number("SAYSO_MAX_PROCESSES", 100, most=10**4)
+MAX_PROCESSES_PER_AGENT = whole_number("SAYSO_MAX_PROCESSES_PER_AGENT", 50, most=10**4)
 METRICS_TOKEN = env.str("SAYSO_METRICS_TOKEN", "").strip()
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # an intent's form has a field for every operation
 

@@ -3,6 +3,8 @@
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
+from sayso.environment import whole_number
+
 _env = environ.Env()
 
 LOGIN_URL = "account_login"
@@ -20,7 +22,7 @@ CACHES = {
 }
 # Sayso speaks no TLS, so an https address means that a proxy stands in front of it.
 _https = _env.str("SAYSO_PUBLIC_URL", "").lower().startswith("https:")
-ALLAUTH_TRUSTED_PROXY_COUNT = int(_env.str("SAYSO_TRUSTED_PROXIES", "") or _https)
+ALLAUTH_TRUSTED_PROXY_COUNT = whole_number("SAYSO_TRUSTED_PROXIES", int(_https), most=100)
 
 ACCOUNT_ADAPTER = "sayso.accounts.passwords.Adapter"
 ACCOUNT_FORMS = {
