@@ -4,7 +4,7 @@
 #     sayso apply examples/help-desk.yaml
 #     sayso token ticket-bot --actor helpdesk
 
-# Only groups and email are set here. Give people a password with `sayso changepassword NAME`.
+# Only groups and email are set here. `sayso invite NAME` prints a link that sets a password.
 users:
   - {name: helpdesk} # the account that the unattended agent works for
   - {name: mira, groups: [support-leads, writers], email: mira@example.com}

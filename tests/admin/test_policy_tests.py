@@ -1,7 +1,6 @@
 """The `tests` of a configuration file."""
 
 import json
-import re
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -12,9 +11,14 @@ from sayso.config.export import export
 from sayso.config.files import ConfigError
 from tests.admin.history import History
 from tests.admin.test_replay import CONTEXT
-from tests.harness.processes import ROOT
 
-EXAMPLE = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/authoring.md").read_text(), re.S)[1]
+EXAMPLE = """
+tests:
+  - {name: a small payment needs nobody, intent: pricing, actor: ana, operation: pay,
+     arguments: {payee: acme, amount: 100}, expect: ALLOW}
+  - {name: a large payment is refused, intent: pricing, actor: ana, operation: pay,
+     arguments: {payee: acme, amount: 1001}, expect: DENY}
+"""
 
 
 def one(expect, payee="acme", amount=1, **more):
@@ -24,7 +28,7 @@ def one(expect, payee="acme", amount=1, **more):
     )
 
 
-def test_the_manuals_tests_pass_and_leave_nothing_behind(company):
+def test_tests_that_pass_leave_nothing_behind(company):
     before = export()
     assert company.apply(EXAMPLE).passed == 2
     assert export() == before and not Action.objects.exists()

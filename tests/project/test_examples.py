@@ -1,7 +1,10 @@
 import json
 import re
+import shlex
+from io import StringIO
 
 import pytest
+from django.core.management import call_command
 
 from tests.harness.gateway import outcome
 from tests.harness.processes import ROOT
@@ -62,3 +65,11 @@ def test_the_git_page_leads_to_a_commit_on_a_new_branch(bare_gateway, remote):
     action = coder.reaches(coder.submit(**patch), "validated")
     bare_gateway.person("ana").approve(action)
     assert coder.reaches(action, "succeeded")["result"]["branch"].startswith("sayso/")
+
+
+def test_the_pages_on_policies_share_one_example_that_works_as_printed(bare_gateway):
+    bare_gateway.apply(examples_on("policies", "yaml")[0])
+    assert bare_gateway.apply(examples_on("authoring", "yaml")[0]).passed == 2
+    command, _, printed = examples_on("authoring", "console")[0].partition("\n")
+    call_command(*shlex.split(command.removeprefix("$ sayso ")), stdout=(out := StringIO()))
+    assert out.getvalue() == printed
