@@ -261,7 +261,10 @@ def _rule_after_look(action: Action, found: facts.Found) -> Ruling:
     # It keeps its place among the session's actions, but those before it may have been denied since.
     action.totals_seen = {}
     ruling = checks.rule_on(action, Stage.EXECUTION)
-    if not found.fault or ruling.verdict == Verdict.DENY:  # so a fault says nothing of a closed resource
+    if not found.fault:
+        return ruling
+    if ruling.verdict == Verdict.DENY:  # the fault may quote a closed resource, so not even a page shows it
+        facts.keep_fault(action, "")
         return ruling
     # The target's own words may quote its data, which only ALLOW releases without a person.
     detail = found.detail if ruling.verdict == Verdict.ALLOW else ""
