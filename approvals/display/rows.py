@@ -15,6 +15,7 @@ from . import values
 from .text import HEAVY, marked, visible
 
 VERBS = {"insert": ("inserts", "into"), "update": ("updates", "of"), "delete": ("deletes", "of")}
+DONE = {"insert": "inserted", "update": "updated", "delete": "deleted"}
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def _table(change: ChangedRows) -> dict[str, Any]:
         key=lambda place: (change.columns[place] not in change.key, change.columns[place] not in differing),
     )
     rows = [(_kind(*row), list(_cells(change, order, *row))) for row in change.sample]
-    return {"change": change, "name": visible(change.table), "rows": rows}
+    return {"change": change, "name": visible(change.table), "done": DONE[change.verb], "rows": rows}
 
 
 def _kind(before: Sequence[Any] | None, after: Sequence[Any] | None) -> str:

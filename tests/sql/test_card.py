@@ -29,6 +29,7 @@ def test_it_leads_with_the_effect_and_marks_the_cells_that_change(connect, brows
     expect(card.locator("td ins")).to_have_text(["ines@example.org", "omar@example.org"])
     button(card, "Approve").click()
     expect(state_of(card)).to_have_text("Succeeded")
+    expect(card.locator(".changed-rows h3")).to_contain_text("2 rows updated Previewed")
     assert store.rows("SELECT email FROM customers WHERE id = 2") == [("omar@example.org",)]
 
 
