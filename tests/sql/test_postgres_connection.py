@@ -1,6 +1,7 @@
 """The connection to PostgreSQL: its limits, its password, its role, and the proof of a commit."""
 
 import os
+import re
 import signal
 from contextlib import closing
 from dataclasses import replace
@@ -15,6 +16,7 @@ from actions.connectors.sql.postgres import Postgres, check_url
 from actions.models import Action
 from intents.models import Session
 from tests.harness import services
+from tests.harness.processes import ROOT
 from tests.sql.postgres_server import postgres_database
 from tests.sql.postgres_shop import CONNECTOR, Shop
 
@@ -193,3 +195,15 @@ def test_a_role_with_more_than_grants_gets_a_note(shop):
         assert "has pg_read_server_files" in health(shop.target).text
     finally:
         shop.script("REVOKE pg_read_server_files FROM agent")
+
+
+def test_the_manuals_grants_are_enough_and_leave_other_tables_closed(shop):
+    (grants,) = re.findall(r"```sql\n(CREATE ROLE.*?)```", (ROOT / "docs/sql.md").read_text(), re.DOTALL)
+    shop.script(grants.replace("DATABASE shop", f"DATABASE {shop.admin.info.dbname}"))
+    shop.url, shop.password = shop.url.replace("agent@", "shop_agent@"), "choose-a-password"
+    shop.closed = ""
+    assert health(shop.target).level == "ok"
+    assert shop.run("INSERT INTO orders (customer_id) SELECT id FROM customers").result["rows"] == 2
+    assert shop.run("DELETE FROM orders WHERE status = 'old'").result["rows"] == 5
+    assert isinstance(CONNECTOR.prove(replace(shop.job(RAISE), receipt=shop.receipts[-1])), Succeeded)
+    assert "permission denied" in shop.inspect("SELECT * FROM salaries").detail
