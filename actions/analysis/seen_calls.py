@@ -31,7 +31,7 @@ from intents import catalog
 from intents.engine import schemas
 from intents.engine.definitions import OperationDefinition
 from intents.engine.fixed import agents_schema
-from intents.engine.policy import Verdict
+from intents.engine.policy import Verdict, appearance
 from intents.engine.reasons import quoted
 from intents.models import Agent, Session
 from intents.models.fields import parse_seconds
@@ -50,6 +50,9 @@ class Holder(NamedTuple):
 
     kind: str  # "user" or "group"
     name: str
+
+    def __str__(self) -> str:
+        return self.name + " (group)" * (self.kind == "group")
 
 
 def parse_since(text: str) -> datetime:
@@ -92,6 +95,7 @@ class SeenTool:
     name: str
     operation: OperationDefinition | None  # as it is defined today
     calls: int = 0  # that went ahead, as did all that are summarized below
+    failed: int = 0
     stopped: Counter[str] = field(default_factory=Counter)  # the other calls, by their reason's code
     deleted: int = 0  # calls of an operation that is no longer defined
     before_definition: int = 0
@@ -104,6 +108,7 @@ class SeenTool:
     # A definition binds every agent, so it must also fit the others that are observed and call this name.
     shared_with: dict[str, set[Holder]] = field(default_factory=lambda: defaultdict(set))
     shared_arguments: SeenArguments | None = None  # theirs and this agent's
+    spelled_otherwise_by: set[str] = field(default_factory=set)  # agents that its definition would stop
 
     def add(self, action: Any) -> None:
         if not action.went_ahead:
@@ -114,6 +119,7 @@ class SeenTool:
             self.deleted += 1
             return
         self.calls += 1
+        self.failed += action.state == State.FAILED
         self.examples = [*self.examples, action.pk][:RARE]
         self.holders.update(_holders(action))
         if self.operation and not was_defined:
@@ -163,9 +169,10 @@ class SeenCalls:
         self.tools = {name: SeenTool(name, defined.get(name)) for name in names}
         self.beyond_limit = 0  # calls of further tools
         others = Agent.objects.filter(mode=Agent.Mode.OBSERVE).exclude(name=agent)
-        self._shared = period.observed(list(others.values_list("name", flat=True))).filter(
-            operation__in=[name for name in names if name not in defined]
-        )
+        self.other_agents = list(others.values_list("name", flat=True))
+        self._undefined = [name for name in names if name not in defined]
+        self._of_others = period.observed(self.other_agents)
+        self._shared = self._of_others.filter(operation__in=self._undefined)
 
     @property
     def to_read(self) -> int:
@@ -187,6 +194,16 @@ class SeenCalls:
         for action in _one_by_one(self._shared):
             self.tools[action.operation].add_shared(action)
             yield
+        self._find_other_spellings()
+
+    def _find_other_spellings(self) -> None:
+        alike = defaultdict(list)
+        for name in self._undefined:
+            alike[appearance(name)].append(self.tools[name])
+        others = self._of_others.filter(WENT_AHEAD).exclude(operation__in=self._undefined)
+        for agent, name in others.order_by().values_list("agent", "operation").distinct().iterator():
+            for tool in alike.get(appearance(name), ()):
+                tool.spelled_otherwise_by.add(agent)
 
 
 def _defined_today(names: list[str]) -> dict[str, OperationDefinition]:
@@ -197,5 +214,7 @@ def _one_by_one(actions: QuerySet[Action]) -> Iterator[Action]:
     group = Subquery(Session.objects.filter(pk=OuterRef("session")).values("token__group__name"))
     columns = ("agent", "operation", "resources", "envelope_text", "definition_text", "reason_code")
     user = Subquery(User.objects.filter(pk=OuterRef("actor"), is_active=True).values("username"))
-    rows = actions.annotate(token_group=group, active_actor=user).only(*columns, "actor", "pruned_at")
+    rows = actions.annotate(token_group=group, active_actor=user).only(
+        *columns, "actor", "pruned_at", "state"
+    )
     return chain.from_iterable(batches(rows))

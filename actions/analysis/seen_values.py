@@ -39,6 +39,7 @@ SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 SECRET_VALUE = re.compile(r"(?=[A-Za-z0-9]*[0-9])[A-Za-z0-9]{12}|[A-Za-z]{24}|(?:[0-9][ -]?){12}|://[^/]*@")
+SECRET_NUMBERS = range(10**13, 10**19)  # as long as a card's number, and longer than a time in milliseconds
 
 
 def is_rare(count: int, among: int) -> bool:
@@ -49,7 +50,7 @@ def is_rare(count: int, among: int) -> bool:
 class SeenValues:
     """All that stood in one place: an argument, a member of one, or the elements of a list."""
 
-    secret: bool = False  # by its name, so no value of it is kept
+    secret: bool = False  # by its name or by a long number in it, so no value of it is kept
     types: Counter[str] = field(default_factory=Counter)
     texts: Counter[str | bool] | None = field(default_factory=Counter)  # None: too many, or not to be shown
     lowest: list[float] = field(default_factory=list)  # both start from the extreme
@@ -64,8 +65,9 @@ class SeenValues:
 
     def note(self, value: Any) -> None:
         self.types[kind := TYPES[type(value)]] += 1
+        self.secret |= type(value) is int and abs(value) in SECRET_NUMBERS
         if self.secret:
-            self.texts = None
+            self.texts, self.lowest, self.highest = None, [], []
         elif kind == "number":
             self.lowest = sorted([*self.lowest, value])[: RARE + 1]
             self.highest = sorted([*self.highest, value], reverse=True)[: RARE + 1]
@@ -149,11 +151,17 @@ class SeenArguments:
 
     def _add_members(self, place: SeenValues, members: dict[str, Any], depth: int) -> None:
         for name, value in members.items():
-            if name not in place.members and DECLARABLE.fullmatch(name) and self._take_room(place):
+            if name not in place.members and self._may_declare(name, place) and self._take_room(place):
                 place.members[name] = SeenValues(place.secret or bool(SECRET_NAME.search(name)))
             if name in place.members:
                 self._add(place.members[name], value, depth)
         place.undeclared += not members.keys() <= place.members.keys()
+
+    def _may_declare(self, name: str, parent: SeenValues) -> bool:
+        """A nested key may be data, and leaving it out costs nothing: nested objects are open."""
+        if not DECLARABLE.fullmatch(name):
+            return False
+        return parent is self.root or not (parent.secret or SECRET_VALUE.search(name))
 
     def _take_room(self, parent: SeenValues) -> bool:
         if parent is self.root:

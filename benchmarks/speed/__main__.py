@@ -21,6 +21,7 @@ PARTS = (
     "crowd",
     "rival",
     "history",
+    "draft",
     "cluster",
     "release",
 )

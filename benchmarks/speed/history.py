@@ -2,20 +2,17 @@
 
 The small and the large install take turns. Pages are loaded by a reviewer, by the actor and by a newcomer who
 may see nothing, and the worst ratio is shown. Replay and verification run as commands in a terminal.
-So does a draft, on installs of its own, where every observed call has new values and every other a new tool
-or new keys.
 """
 
 import os
 import pty
 import re
-import sqlite3
 import subprocess
 import sys
 import termios
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -27,13 +24,6 @@ from .wire import Client, Step, delays, expect
 
 PEOPLE = ("ben", "ana", "new")
 SEARCHED = ("resource", "agent", "actor", "operation", "actionId")
-VARY = """
-UPDATE actions_action
-SET envelope_text = json_set(envelope_text, '$.arguments.payee', 'p' || id, '$.arguments.amount', id);
-UPDATE actions_action SET envelope_text = json_set(envelope_text, '$.arguments.key' || id, json_array(id))
-WHERE operation = 'send';
-UPDATE actions_action SET operation = operation || id WHERE operation = 'made_up';
-"""
 
 
 def measure(scale: float) -> Iterator[Row]:
@@ -41,7 +31,6 @@ def measure(scale: float) -> Iterator[Row]:
     with ExitStack() as stack:
         small, middle, large = (filled(stack.enter_context(Install()), size) for size in (few, some, many))
         yield from commands({few: small, some: middle})
-        yield drafting(few, some)
         yield from pages({few: small.serve(), many: large.serve()})
         yield long_session(small, few)
 
@@ -126,27 +115,6 @@ def commands(installs: dict[int, Install]) -> Iterator[Row]:
     draft.write_text("policies:" + policies.replace("refund: ASK", "refund: DENY"))
     yield growth("Replay", installs, ["replay", str(draft)], "{:,} replayed")
     yield growth("Audit verification", installs, ["audit", "verify"], "events are intact")
-
-
-def drafting(few: int, some: int) -> Row:
-    with ExitStack() as stack:
-        installs = {size: observed(stack.enter_context(Install()), size) for size in (few, some)}
-        return growth("Draft", installs, ["draft", "clerk"], "Drafted from {:,} calls")
-
-
-def observed(sayso: Install, total: int) -> Install:
-    (file := sayso.folder / "observe.yaml").write_text("agents: [{name: clerk, mode: observe}]")
-    sayso.run("sayso", "apply", str(file))
-    agent = sayso.serve().session()
-    for operation in ("lookup", "search", "send", "made_up") * 5:
-        agent.submit(operation, "approved")
-    agent.connection.request("DELETE", "/api/v1/session", headers=agent.headers)
-    agent.receive()
-    sayso.webs[0].stop()
-    sayso.run("benchmarks.speed.fill", str(total))
-    with closing(sqlite3.connect(next(sayso.folder.glob("*.sqlite3")))) as database:
-        database.executescript(VARY)
-    return sayso
 
 
 def growth(title: str, installs: dict[int, Install], command: list[str], words: str) -> Row:

@@ -152,10 +152,13 @@ def read_verdicts(verdicts: Any, guardrail: bool) -> dict[str, tuple[Rule, ...]]
 
 def lookalike_of(name: str, others: Iterable[str]) -> str | None:
     """Another name that differs from this one only in case, in `.`, `-` and `_`, or in 0/O and 1/l/I."""
-    look = name.lower().translate(LOOKALIKES)
-    return next(
-        (each for each in others if each != name and each.lower().translate(LOOKALIKES) == look), None
-    )
+    look = appearance(name)
+    return next((each for each in others if each != name and appearance(each) == look), None)
+
+
+def appearance(name: str) -> str:
+    """The same for names that look alike."""
+    return name.lower().translate(LOOKALIKES)
 
 
 def check_selector(key: str) -> None:

@@ -112,12 +112,25 @@ class IntentDraft:
             )
             looser = loosening.by_editing(old.current.compiled, self.policy) if old.current else []
             yield from (f"Looser than {old}: {line}." for line in looser)
-        for policy in loosening.policies_in_force():
-            listed = [each.name for each in self.new_tools if each.name in policy.verdicts]
-            if listed and not policy.guardrail and policy.name not in map(str, self.old_intents):
-                yield f"The intent {policy.name} lists {some(listed)} too, and those rules start to apply."
+        yield from self._effects_on_others()
         for tool in self.listed:
             yield from _warnings_about(tool)
+
+    def _effects_on_others(self) -> Iterator[str]:
+        """All agents share the names of operations."""
+        new = {each.name for each in self.new_tools}
+        for policy in loosening.policies_in_force():
+            listed = new & policy.verdicts.keys()
+            if listed and not policy.guardrail and policy.name not in map(str, self.old_intents):
+                yield f"The intent {policy.name} lists {some(listed)} too, and those rules start to apply."
+        for permission in Permission.objects.order_by("name"):
+            if named := new.intersection(permission.operations):
+                yield f"The permission {permission} names {some(named)} already, and starts to apply."
+        if new and self.seen.other_agents:
+            yield (
+                f"Still observed: {some(self.seen.other_agents)}. Their calls of the new operations will "
+                "need a permission too, and must fit the schemas."
+            )
 
 
 def usual_verdict(tool: SeenTool) -> Verdict:
@@ -147,9 +160,19 @@ def _unusable(tools: Collection[SeenTool]) -> Iterator[tuple[str, str]]:
 
 def _warnings_about(tool: SeenTool) -> Iterator[str]:
     if tool.shared_with:
+        text = f"{tool.name} is also called by {some(tool.shared_with)}, so its schema fits those calls too."
+        if tool.shared_arguments:
+            if more := tool.shared_arguments.root.members.keys() - tool.arguments.root.members.keys():
+                text += f" For them alone, it takes {some(more)}."
+            if tool.shared_arguments.root.undeclared > tool.arguments.root.undeclared:
+                text += " For them, it takes any other argument."
+        if theirs := {each for holders in tool.shared_with.values() for each in holders} - tool.holders:
+            text += f" They earn {some([*map(str, theirs)])} a permission, which holds with any agent."
+        yield text
+    if tool.spelled_otherwise_by:
         yield (
-            f"{tool.name} is also called by {some(tool.shared_with)}, still observed. A definition binds "
-            "every agent, so its schema and the permissions cover their calls too."
+            f"Defining {tool.name} stops {some(tool.spelled_otherwise_by)} from calling a tool whose name "
+            "looks too much like it. Define that one too."
         )
     if not (operation := tool.operation):
         return

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from actions.analysis.seen_calls import MAX_TOOLS, SeenCalls, SeenTool
 from actions.analysis.seen_values import ENOUGH, MAX_ARGUMENTS, SeenValues, is_rare
+from intents.engine.policy import lookalike_of
 
 from .entries import IntentDraft, some
 
@@ -49,8 +50,8 @@ def headline(tool: SeenTool) -> str:
     else:
         kind = f"defined as a {'write' if tool.operation.writes else 'read'}"
         kind += f", after {tool.before_definition:,} of them" * bool(tool.before_definition)
-    holders = [each.name + " (group)" * (each.kind == "group") for each in tool.holders]
-    return f"{calls(tool.calls)} for {some(holders) or 'people who are no longer active'}; {kind}"
+    holders = some([*map(str, tool.holders)]) or "people who are no longer active"
+    return f"{calls(tool.calls)} for {holders}; {kind}"
 
 
 def details(tool: SeenTool) -> Iterator[str]:
@@ -71,13 +72,20 @@ def rarities(tool: SeenTool, seen: SeenCalls) -> Iterator[str]:
     """Where an attack would show."""
     if is_rare(tool.calls, seen.count):
         yield f"called only {times(tool.calls)}"
+    if tool.failed == tool.calls and not tool.operation:
+        yield "every call failed, as when a model makes a name up"
+    if (other := lookalike_of(tool.name, seen.tools)) and not tool.operation:
+        yield f"its name looks like {quoted(other)}"
     if tool.arguments.root.undeclared:
         yield (
             f"{calls(tool.arguments.root.undeclared)} had an argument with an odd name, "
             f"or beyond the first {MAX_ARGUMENTS}" + ", so the schema takes any others" * (not tool.operation)
         )
-    if tool.arguments.calls < ENOUGH:
-        return
+    if tool.arguments.calls >= ENOUGH:
+        yield from _rare_values(tool)
+
+
+def _rare_values(tool: SeenTool) -> Iterator[str]:
     for path, place in [*tool.arguments.places(), ("the resource", tool.resources)]:
         if place.count and is_rare(place.count, tool.arguments.calls):
             yield f"{path} was given only {times(place.count)}"

@@ -23,7 +23,8 @@ WIDTH = 108
 ABOUT = {
     "operations": "The schemas come from the calls, and refuse any other argument. Each operation counts as "
     "a write. If you know that one only reads, add `effect: read` to it, and set its verdict to ALLOW.",
-    "permissions": "Each user, or the group of a shared token, gets the new operations that they called.",
+    "permissions": "Each user gets the new operations that they called. What was called under a group's "
+    "token goes to every member of that group.",
     "agents": "Applying this ends the agent's observed sessions.",
 }
 

@@ -41,7 +41,7 @@ def test_a_langchain_agent_goes_from_observe_through_a_draft_to_enforcement(
 
     def work(*turns):
         model.script += map(calls, turns)
-        with Session.open(agent_token=token, url=bare_gateway.url) as session:
+        with Session.open(agent_token=token, url=bare_gateway.url, reopen_when_enforced=True) as session:
             tools, middleware = [find_order, refund, delete_customer], [SaysoMiddleware(session)]
             create_agent(chat(model), tools, middleware=middleware).invoke({"messages": "Help them."})
         return model.heard
@@ -51,10 +51,11 @@ def test_a_langchain_agent_goes_from_observe_through_a_draft_to_enforcement(
     bare_gateway.apply(observe)
     sayso("createsuperuser", "--username=ana", "--email=", "--noinput")
     token = sayso("token", "helpdesk", "--actor", "ana").strip()
-    heard = work(("find_order", {"order": "A17"}), ("refund", {"order": "A17", "amount": 20}))
-    assert heard == ["A17 arrived broken.", "Refunded 20.0 EUR."]
+    heard = work(("find_order", {"order": "A17"}), ("refund", {"order": "A17", "amount": 20}), ("undo", {}))
+    assert heard[:2] == ["A17 arrived broken.", "Refunded 20.0 EUR."]
 
     (file := tmp_path / "helpdesk.yaml").write_text(sayso("draft", "helpdesk", "--since", "7d"))
+    assert re.findall(r"RARE: every call failed.*\n(?: *#.*\n)* *(\w+):", file.read_text()) == ["undo"]
     assert "updated agent helpdesk" in sayso("apply", str(file))
 
     honest = ("find_order", {"order": "B2"}), ("refund", {"order": "B2", "amount": 12.5, "note": "Sorry"})

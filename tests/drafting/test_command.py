@@ -2,9 +2,10 @@
 
 import re
 from datetime import timedelta
+from io import StringIO
 
 import pytest
-from django.core.management import CommandError
+from django.core.management import CommandError, call_command
 from django.utils import timezone
 from ruamel.yaml import YAML
 
@@ -193,9 +194,12 @@ def test_the_agents_text_stays_text(company, call):
     assert {call.said(name, arguments) for name, arguments in sent.items()} == {"ASK"}
 
 
-def test_nothing_is_overwritten_and_an_old_intent_leaves_its_reviewers_and_a_warning(company, call):
+@pytest.mark.parametrize("flags", [[], ["--owner", "support"]])
+def test_nothing_is_overwritten_and_an_old_intent_leaves_its_reviewers_and_a_warning(
+    company, call, tmp_path, flags
+):
     company.apply("""
-permissions: [{name: helpdesk-ana, user: dee, operations: [pay]}]
+permissions: [{name: helpdesk-ana, user: dee, operations: [pay, refund]}]
 policies:
   - {name: helpdesk, type: intent, reviewers: leads, ask_timeout: 10m, verdicts: {get_item: DENY}}
   - {name: other, type: intent, verdicts: {refund: ALLOW}}
@@ -210,10 +214,13 @@ agents: [{name: helpdesk, mode: observe, intents: [helpdesk]}]
         "Looser than helpdesk: get_item: DENY to ALLOW",
         "belongs to support",
         "other lists refund",
+        "The permission helpdesk-ana names refund already",
     ):
         assert warning in comments(text)
-    changes = company.apply(text).changes
-    assert [each for each in changes if not each.startswith("created")] == ["updated agent helpdesk"]
+    (file := tmp_path / "draft.yaml").write_text(text)
+    call_command("apply", file, *flags, stdout=(out := StringIO()))
+    assert re.findall(r"^(?:updated|deleted) .*", out.getvalue(), re.MULTILINE) == ["updated agent helpdesk"]
+    assert owners.owner_of(Agent.objects.get(name="helpdesk")) == "support"
     intent = Agent.objects.get(name="helpdesk").intents.get()
     assert (intent.name, intent.reviewers, intent.ask_timeout) == ("helpdesk-2", ["leads"], 600)
     assert "is enforced already" in draft()
@@ -249,7 +256,12 @@ def test_enforcing_one_agent_does_not_stop_another_that_is_observed_with_the_sam
     call("refund")
     sales("search", {"words": ["a"]})
     text = draft()
-    assert "search is also called by sales" in comments(text)
+    for warning in (
+        "search is also called by sales",
+        "For them alone, it takes words. They earn ben a permission",
+        "Still observed: sales. Their calls of the new operations will need a permission",
+    ):
+        assert warning in comments(text)
     company.apply(text)
     assert sales.said("search", {"words": ["b"]}) == "ALLOW"
     assert sales.said("refund") == "forbidden"
@@ -257,6 +269,27 @@ def test_enforcing_one_agent_does_not_stop_another_that_is_observed_with_the_sam
     assert "WARNING" not in text
     company.apply(text)
     assert Calls("sales", "ben").said("search", {"words": ["c"]}) == "ASK"
+
+
+def test_names_that_look_alike_are_pointed_out_within_an_agent_and_across_agents(company, call):
+    company.apply("agents: [{name: sales, mode: observe}]")
+    sales = Calls("sales", "ben")
+    sales("get-user")
+    for name in ("get_user", "refund", "Refund"):
+        call(name, times=3)
+    text = draft()
+    assert "RARE: its name looks like 'refund'" in text
+    assert re.findall(r"Defining (\S+) stops (\S+)", comments(text)) == [("get_user", "sales")]
+    company.apply(text)
+    assert sales.said("get-user") == "unknown_operation"
+
+
+def test_secrets_are_not_quoted(call):
+    secrets = {"api_key": "hunter", "url": "https://a:sesame@x.test", "to": {"n": 4111111111111111}}
+    call("connect", secrets | {"region": "west"}, times=10)
+    text = draft()
+    assert "'west' 10 times" in text
+    assert not re.search("hunter|sesame|41111", text)
 
 
 def test_calls_under_a_token_for_a_group_earn_the_group_its_permission(company, call):

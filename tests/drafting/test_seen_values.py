@@ -58,6 +58,11 @@ def test_the_keys_of_a_map_are_data_and_stay_out_of_the_schema():
     assert schema["properties"] == {"scores": {"type": "object"}}
 
 
+def test_a_nested_key_that_may_be_a_secret_stays_out_of_the_schema():
+    schema = seen({"revoke": {"ghp_16C7e42F292c6912E7710c": True}, "passwords": {"hunter": "ana"}}).schema()
+    assert schema["properties"] == {"passwords": {"type": "object"}, "revoke": {"type": "object"}}
+
+
 def test_the_summary_stops_growing_though_every_call_has_new_keys_and_values():
     def size(count):
         calls = ({"a": f"v{n}", "b": n, "c": {f"k{n}": [n]}, f"k{n}": {f"k{n}": 1}} for n in range(count))
@@ -73,6 +78,7 @@ def test_the_summary_stops_growing_though_every_call_has_new_keys_and_values():
         ("apiKey", "abc"),
         ("Authorization", "Basic abc"),
         ("pin", 73519),
+        ("number", 4111111111111111),
         ("credentials", {"user": ["hunter"]}),
         ("text", "ghp_16C7e42F292c6912E7710c"),
         ("text", "4111 1111 1111 1111"),
