@@ -67,7 +67,8 @@ class EnforcementCost(Replay):
         if ruling.verdict != Verdict.DENY:
             return None
         self.denials[action.operation, ruling.reason.code] += 1
-        return self._change(action, action.ruling, ruling, inherited=False)
+        change = self._change(action, action.ruling, ruling, inherited=False)
+        return replace(change, arguments="")  # a draft quotes no secret, and the action's page has them
 
     def _rule_on(self, action: Action) -> Ruling:
         """It may redefine the action, which is never saved."""

@@ -82,10 +82,10 @@ class Period:
         actions = Action.objects.filter(pk__lte=self.last_action)
         if self.since:
             actions = actions.filter(created_at__gte=self.since)
-        first = actions.filter(agent__in=agents).aggregate(first=Min("pk"))["first"]
         # No join, and not the action's own `agent`: SQLite would sort all of them again for every batch.
+        # No lower bound on `pk` either, or it would start every batch from there.
         sessions = Session.objects.filter(pk=OuterRef("session"), agent__in=agents, observed=True)
-        return actions.filter(Exists(sessions), pk__gte=first or self.last_action + 1).annotate(
+        return actions.filter(Exists(sessions)).annotate(
             went_ahead=ExpressionWrapper(WENT_AHEAD, BooleanField())
         )
 

@@ -19,7 +19,7 @@ from . import evidence
 from .entries import Entry, IntentDraft
 from .rules import usual_calls
 
-WIDTH = 108
+WIDTH = 96
 ABOUT = {
     "operations": "The schemas come from the calls, and refuse any other argument. Each operation counts as "
     "a write. If you know that one only reads, add `effect: read` to it, and set its verdict to ALLOW.",

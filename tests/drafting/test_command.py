@@ -11,12 +11,14 @@ from ruamel.yaml import YAML
 
 from actions import decisions
 from actions.analysis import seen_calls
+from actions.context import past
 from actions.models import Action
 from actions.worker import retention
 from intents import owners
 from intents.models import Agent, Operation, Permission, Policy
 from sayso.config.export import export
 from tests.drafting.conftest import Calls, draft
+from tests.project.test_cost import counting_steps
 
 GUARDRAIL = """
 policies:
@@ -319,6 +321,20 @@ def test_made_up_names_do_not_crowd_out_the_tools_in_use(call, monkeypatch):
     text = draft()
     assert list(entries(text)["policies"][0]["verdicts"]) == ["made_up_0", "refund"]
     assert "3 calls of tools beyond" in text
+
+
+@pytest.mark.any_stack
+def test_the_databases_work_for_each_call_does_not_grow_with_the_history(call, monkeypatch):
+    monkeypatch.setattr(past, "BATCH", 1)
+
+    def steps_after(more):
+        call("refund", times=more)
+        with counting_steps(steps := []):
+            list(seen_calls.SeenCalls("helpdesk", seen_calls.Period.until_now()).read())
+        return len(steps)
+
+    first, second, third = map(steps_after, (20, 20, 20))
+    assert third - second < 1.05 * (second - first)
 
 
 def test_since_takes_a_duration_or_a_date_and_stays_out_of_the_file(call):

@@ -45,7 +45,7 @@ def verdicts_in_force():
 def history(call):
     call("get_item", {"item": "a"}, times=2)
     call("refund", {"amount": 5}, times=6)
-    call("wipe", {"note": "<script>alert(1)</script>"}, times=2)
+    call("wipe", {"note": "<script>alert(1)</script>", "password": "hunter"}, times=2)
     Action.objects.filter(operation="get_item").update(created_at=timezone.now() - timedelta(days=2))
     return call
 
@@ -59,6 +59,7 @@ def test_the_replay_gives_cards_a_day_and_the_denials_and_saves_nothing(history,
     assert "2 of wipe denied: unknown_operation" in page.text
     assert [each.call for each in page.context["denials"]] == ["wipe"] * 2
     assert "<script>alert" not in page.text
+    assert "hunter" not in page.text
     assert "&lt;script&gt;alert" in page.text
     assert "No cards, and 2 denials." in press(root, page, refund="ALLOW").text
     assert "8 cards in less than a day of calls" in opened(root, "?since=1d").text
