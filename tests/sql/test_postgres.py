@@ -280,6 +280,14 @@ def test_a_few_rows_of_a_large_table_are_found_without_reading_it(shop):
     assert shop.rows(scans) == before
 
 
+def test_a_large_change_scans_its_table_once_and_not_for_each_batch_of_rows(shop):
+    shop.script("CREATE TABLE big AS SELECT generate_series(1, 5000) AS n; ANALYZE big")
+    scans = "SELECT seq_scan FROM pg_stat_user_tables WHERE relname = 'big'"
+    assert shop.changes("UPDATE big SET n = 0")["big", "update"].count == 5000
+    shop.wait_until_alone()
+    assert shop.rows(scans) == [(2,)]  # the statement's own, and Sayso's
+
+
 def test_values_are_exact_whatever_the_roles_settings_are(shop):
     settings = "DateStyle = German", "TimeZone = 'Asia/Tokyo'", "extra_float_digits = -3", "search_path = ''"
     for setting in (*settings, "standard_conforming_strings = off", "bytea_output = escape"):

@@ -89,6 +89,8 @@ class ChangeFinder:
         for old_condition, new_condition in searches:
             tallies = {verb: new_tally(verb) for verb in WRITES}
             with self._now.aside(), self._before.aside():
+                for session in (self._now, self._before):
+                    session.run("SET LOCAL enable_seqscan = off")  # or it may scan the table for each batch
                 for part, counts in self._parts.items():
                     self._search(quote(*part.table), counts, old_condition, new_condition, tallies)
             if [tallies[verb].count for verb in WRITES] == expected:
