@@ -1,6 +1,5 @@
 """In the REST API, an agent token only opens sessions. A session token does the rest, and cannot open one."""
 
-from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
@@ -15,7 +14,7 @@ from intents import sessions, tokens
 from intents.problems import Problem
 
 ACTOR_HEADER = "Sayso-Actor"
-NO_MEMBER_NAMED = 0  # in place of an actor's id, when a group's token opens a session
+NO_MEMBER_NAMED = 0  # in place of an actor's id, when a group's token has no header that names a member
 
 
 def secret_in(authorization: str) -> str:
@@ -29,15 +28,20 @@ def actor_in(header: str) -> str:
 
 
 def owner_of(secret: str, actor: str = "") -> Owner | None:
-    """Whose turn a request with this token takes. It grants nothing, so it may be remembered."""
-    if secret.startswith(tokens.AGENT):
-        if token := tokens.find_agent_token(secret):
-            with suppress(Problem):
-                actor_id = sessions.actor_of(token, actor).pk if actor else token.actor_id
-                return Owner(token.agent.name, actor_id or NO_MEMBER_NAMED, token.prefix)
-    elif (session := tokens.find_session(secret)) and (not actor or actor == session.actor.username):
-        return Owner(session.agent, session.actor_id, session.subject)
-    return None
+    """Whose turn a request with this token takes. It grants nothing, so it may be remembered.
+
+    A valid token has an owner whichever actor is named, or a header would get an agent the turns of others.
+    """
+    if not secret.startswith(tokens.AGENT):
+        session = tokens.find_session(secret)
+        return Owner(session.agent, session.actor_id, session.subject) if session else None
+    if not (token := tokens.find_agent_token(secret)):
+        return None
+    try:
+        actor_id = sessions.actor_of(token, actor).pk
+    except Problem:
+        actor_id = token.actor_id or NO_MEMBER_NAMED
+    return Owner(token.agent.name, actor_id, token.prefix)
 
 
 class Bearer(BaseAuthentication):

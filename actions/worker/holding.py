@@ -68,8 +68,8 @@ def follows_earlier_calls(action: Action, connection: str) -> bool:
     )
     session, sessions = action.session, [action.session_id]
     if session.key:  # a client may not notice that the session under its key has been followed by another
-        same_key = Session.objects.filter(token=session.token_id, key=session.key).exclude(pk=session.pk)
-        sessions += same_key.order_by("-created_at").values_list("pk", flat=True)[:1]
+        same_key = Session.objects.filter(token=session.token_id, actor=session.actor_id, key=session.key)
+        sessions += same_key.exclude(pk=session.pk).order_by("-created_at").values_list("pk", flat=True)[:1]
     return Action.objects.filter(reached, session__in=sessions, connection=connection).exists()
 
 

@@ -20,6 +20,7 @@ from actions.api.mcp.views import CallResponse, ServerState
 from actions.api.views import Unfinished
 from actions.worker.turns import Owner
 from audit.canonical import digest
+from intents import tokens
 from intents.problems import TryAgain
 
 from .agent_threads import AgentThreads
@@ -171,7 +172,7 @@ class AgentHandler(ThreadedHandler):
     def __init__(self) -> None:
         super().__init__()
         self.threads = AgentThreads(settings.API_THREADS)
-        self.owners: dict[str, Owner] = {}  # by the token's digest, and the actor that is named with it
+        self.owners: dict[str, Owner] = {}  # by a digest of the token and of the actor named with it
 
     async def respond(self, scope: Scope, body: bytes) -> Reply:
         owner = await self.owner_of(scope)
@@ -182,8 +183,10 @@ class AgentHandler(ThreadedHandler):
     async def owner_of(self, scope: Scope) -> Owner:
         """A token's first request is looked up apart, so that new sessions give an agent no more turns."""
         secret = authentication.secret_in(_header(scope, "Authorization"))
-        actor = authentication.actor_in(_header(scope, authentication.ACTOR_HEADER))
-        key = digest(secret) + actor
+        # Not for a session token, whose holder could crowd out the known owners by making names up.
+        named = _header(scope, authentication.ACTOR_HEADER) if secret.startswith(tokens.AGENT) else ""
+        actor = authentication.actor_in(named)
+        key = digest(f"{secret}\n{actor}")
         owner = self.owners.pop(key, None) or await self.threads.submit(
             UNKNOWN_OWNER, partial(_look_up, secret, actor)
         )

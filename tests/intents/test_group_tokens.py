@@ -10,6 +10,7 @@ from django.db import transaction
 from actions import limits
 from actions.api.authentication import owner_of
 from actions.models import Action
+from actions.worker.holding import follows_earlier_calls
 from intents import sessions
 from intents.models import AgentToken, Session
 from intents.problems import Problem
@@ -109,7 +110,26 @@ def test_one_members_cards_leave_room_for_anothers(session_for, settings, state)
 def test_each_member_takes_their_own_turns_at_mcp(gateway):
     secret = issue("pricer", "--group", "devs")
     assert owner_of(secret, "ana").actor_id == ana().pk != owner_of(secret, "ben").actor_id
-    assert owner_of(secret, "cai") is None
+
+
+def test_naming_a_wrong_actor_does_not_take_a_request_out_of_its_agents_turns(gateway):
+    session = gateway.session().token
+    assert owner_of(session, "ben") == owner_of(session)
+    for secret in (session, gateway.token(), issue("pricer", "--group", "devs")):
+        assert owner_of(secret, "cai").agent == "pricer"
+
+
+def test_only_an_actors_own_session_can_have_left_state_on_an_mcp_server(session_for):
+    def follows(agent):
+        agent.submit("set_price", PRICE)
+        return follows_earlier_calls(Action.objects.latest("pk"), "shop")
+
+    first = session_for("ana", key="chat")
+    assert not follows(first)
+    Action.objects.update(effect_possible=True)
+    assert not follows(session_for("ben", key="chat"))
+    first.http.delete("/api/v1/session").raise_for_status()
+    assert follows(session_for("ana", key="chat"))
 
 
 def sign_in_without_the_group(gateway):
