@@ -60,7 +60,7 @@ def check_active(session: Session) -> None:
         problem = f"{session.actor} has been deactivated. Nothing runs in this session."
     elif session.observed and not token.agent.observed:
         problem = "The agent is no longer observed. Nothing runs in this session. Open a new one."
-    elif not (session.observed or _has_intent(token.agent, session.version.policy_id)):
+    elif not (token.agent.observed or _has_intent(token.agent, session.version.policy_id)):
         problem = f"The agent no longer has the intent {session.version.name}. Nothing runs in this session."
     else:
         return

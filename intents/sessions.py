@@ -82,8 +82,8 @@ def open_session(
         agent = _lock_agent_and_token(token)
         policy = choose_intent(agent, intent)
         if key and (live := _live(agent, person, key)):
-            # An admin who gives an observed agent an intent to try out must not lock its host out.
-            same_intent = live.version.policy_id == (policy and policy.pk) or (live.observed and not intent)
+            # An admin who changes an observed agent's intent, or takes it away, must not lock its host out.
+            same_intent = live.version.policy_id == (policy and policy.pk) or (agent.observed and not intent)
             if not same_intent or live.params_text != params_text:
                 detail = "A live session has this key with another intent or params."
                 raise Problem(409, "session_conflict", detail)

@@ -78,6 +78,16 @@ def test_observing_does_not_loosen_a_live_session(gateway):
     assert (again["id"], again["mode"]) == (agent.id, "enforce")
 
 
+def test_observing_with_no_intent_leaves_a_live_session_working_under_the_one_it_had(gateway):
+    agent, host = gateway.session(key="job"), gateway.http(gateway.token())
+    gateway.apply("agents: [{name: pricer, mode: observe}]")
+    assert outcome(agent.submit("pay", {"payee": "acme", "amount": 5})) == ("approved", "allowed")
+    assert outcome(agent.submit("pay", OVER)) == ("denied", "outside_intent")
+    assert host.post("/api/v1/sessions", json={"key": "job"}).json().get("id") == agent.id
+    gateway.apply("agents: [{name: pricer, intent: coding}]")
+    assert outcome(agent.submit("pay", {"payee": "acme", "amount": 5})) == ("denied", "session_inactive")
+
+
 def test_an_intent_that_is_being_tried_out_stops_nothing(gateway):
     host, body = gateway.http(gateway.token("helpdesk")), {"key": "job", "params": {"a": 1}}
     first = host.post("/api/v1/sessions", json=body).json()
