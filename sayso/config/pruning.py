@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from django.contrib.auth.models import User
 from django.db.models import Model, ProtectedError, Q
 
+from intents import connection_types, owners
 from intents import entries as rows
-from intents import owners
-from intents.models import Adjustment, Agent, Operation, Permission, Policy
+from intents.models import Adjustment, Agent, Connection, Operation, Permission, Policy
 
 from .files import MODELS, ConfigEntry, ConfigError, names_in
 from .importing import starter_intent_name
@@ -16,7 +16,7 @@ from .report import Report
 
 
 def prune(entries: list[ConfigEntry], by: Applier, report: Report) -> None:
-    kept = _kept(entries, report)
+    kept = _kept(entries, by, report)
     for section, model in reversed(MODELS.items()):
         for row in owners.rows_of(model, by.owner).exclude(name__in=kept[section]):
             if by.owner and (dependents := _dependents(row, by.owner)):
@@ -47,20 +47,27 @@ def implied_by(connection: str, entries: list[ConfigEntry]) -> dict[str, set[str
     imported = set(operations.values_list("name", flat=True))
     if in_full := imported & names_in(entries, "operations"):
         imported = in_full | (imported & names_in(entries, "adjustments"))
+    agents = Agent.objects.filter(_has_starter_intent(connection), name__in=names_in(entries, "agents"))
+    in_use = imported and agents.exists()
+    return {"operations": imported, "policies": {starter_intent_name(connection)} if in_use else set()}
+
+
+def _has_starter_intent(connection: str) -> Q:
     starter = starter_intent_name(connection)
-    agents = Agent.objects.filter(Q(intent__name=starter) | Q(intents__name=starter))
-    in_use = imported and agents.filter(name__in=names_in(entries, "agents")).exists()
-    return {"operations": imported, "policies": {starter} if in_use else set()}
+    return Q(intent__name=starter) | Q(intents__name=starter)
 
 
-def _kept(entries: list[ConfigEntry], report: Report) -> dict[str, set[str]]:
+def _kept(entries: list[ConfigEntry], by: Applier, report: Report) -> dict[str, set[str]]:
     kept = {section: names_in(entries, section) for section in MODELS}
+    agents_of_others = Agent.objects.exclude(pk__in=owners.rows_of(Agent, by.owner))
     for connection in sorted(kept["connections"]):
         implied = implied_by(connection, entries)
         if implied["operations"] and implied["operations"].isdisjoint(kept["operations"]):
             report.warnings.append(f"--prune keeps the operations that were imported from {connection}.")
         for section, names in implied.items():
             kept[section] |= names
+        if agents_of_others.filter(_has_starter_intent(connection)).exists():
+            kept["policies"].add(starter_intent_name(connection))
     return kept
 
 
@@ -68,15 +75,25 @@ def _dependents(row: Model, owner: str) -> list[Model]:
     """The entries that stop `owner` from pruning this row, though the database would allow it."""
     if isinstance(row, Policy):  # it would be taken off their lists
         return list(Agent.objects.filter(intents=row))
-    naming = _naming(row) if isinstance(row, Operation) else ()
-    return [each for each in naming if owners.owner_of(each) != owner]
+    naming = (each for name in _operations_lost_with(row) for each in _naming(name))
+    return [each for each in dict.fromkeys(naming) if owners.owner_of(each) != owner]
 
 
-def _naming(row: Operation) -> Iterator[Model]:
+def _operations_lost_with(row: Model) -> list[str]:
+    if not isinstance(row, Connection):
+        return [row.name] if isinstance(row, Operation) else []
+    brought = list(row.own_operations())
+    connector = connection_types.installed().get(row.type)
+    if connector and not Connection.objects.filter(type=row.type).exclude(pk=row.pk).exists():
+        brought += connector.builtin_operations
+    return [entry["name"] for entry in brought]
+
+
+def _naming(operation: str) -> Iterator[Model]:
     """Guardrails are left out, since they only restrict."""
-    yield from Adjustment.objects.filter(name=row.name)
+    yield from Adjustment.objects.filter(name=operation)
     # SQLite cannot look into JSON, so the queries only narrow the search by its text.
-    permissions = Permission.objects.filter(operations__icontains=row.name)
-    yield from (each for each in permissions if row.name in each.operations)
-    intents = Policy.objects.filter(type=Policy.Type.INTENT, verdicts__icontains=row.name)
-    yield from (each for each in intents if row.name in each.verdicts)
+    permissions = Permission.objects.filter(operations__icontains=operation)
+    yield from (each for each in permissions if operation in each.operations)
+    intents = Policy.objects.filter(type=Policy.Type.INTENT, verdicts__icontains=operation)
+    yield from (each for each in intents if operation in each.verdicts)

@@ -165,6 +165,27 @@ def test_prune_stops_at_what_an_entry_of_others_needs(sayso, refused, text, need
     assert needs in refused(LEAST, "--owner", "red", "--prune")
 
 
+@pytest.mark.parametrize(
+    ("kind", "brought"),
+    [("type: sql, url: 'sqlite:///shop.db'", "shop_query"), ("type: git, url: /srv/shop.git", "read_file")],
+)
+def test_prune_keeps_a_connection_whose_operation_an_entry_of_others_names(sayso, refused, kind, brought):
+    sayso(f"connections: [{{name: shop, {kind}}}]", "--owner", "red")
+    sayso(f"policies: [{{name: it, type: intent, verdicts: {{{brought}: ASK}}}}]", "--owner", "blue")
+    assert "the policy it, which belongs to blue" in refused(LEAST, "--owner", "red", "--prune")
+    other = "connections: [{name: other, type: git, url: /srv/other.git}]"
+    if brought == "read_file":  # any git connection brings it
+        assert "deleted connection shop" in sayso(other, "--owner", "red", "--prune")
+
+
+def test_a_starter_intent_that_another_owners_agent_uses_does_not_block_pruning(sayso, imports):
+    sayso(f"{API}{LEAST}", "--owner", "platform")
+    imports("pay")
+    sayso("agents: [{name: bot, intent: api-tools}]", "--owner", "blue")
+    assert "deleted list least" in sayso(API, "--owner", "platform", "--prune")
+    assert owner(Policy, "api-tools") == "platform"
+
+
 def test_a_guardrail_that_names_an_operation_does_not_keep_it(sayso):
     sayso(team("red"), "--owner", "red")
     sayso("policies: [{name: never, type: guardrail, verdicts: {red_pay: DENY}}]", "--owner", "security")
