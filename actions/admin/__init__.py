@@ -111,7 +111,7 @@ class ActionAdmin(RecordAdmin):
 
     def call(self, action: Action) -> str:
         more = "…" * (len(action.resource) > 200)
-        return shown(f"{action.operation} {action.resource[:200]}{more}")
+        return shown(f"{action.operation} {action.resource_beside_name[:200]}{more}".strip())
 
 
 @admin.register(Decision)

@@ -178,13 +178,12 @@ class Replay:
             self.inherited += 1
         else:
             self.moves[before.verdict, after.verdict, people] += 1
-        resource = action.resource if action.resource != action.operation else ""
         place = place_of(after.findings[0], version=False)
         if after.reason.code == Code.CONDITION_ERROR:
             place += " (an error in its condition)"
         return Change(
             pk=action.pk,
-            call=f"{action.operation} {_shortened(resource)}".strip(),
+            call=f"{action.operation} {_shortened(action.resource_beside_name)}".strip(),
             arguments=_shortened(json.dumps(action.envelope["arguments"], ensure_ascii=False)),
             action_id=action.action_id,
             at=action.created_at,

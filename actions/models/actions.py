@@ -158,6 +158,11 @@ class Action(models.Model):
         return Definition.from_text(self.definition_text)
 
     @property
+    def resource_beside_name(self) -> str:
+        """For where it follows the operation's name, which is also the resource of many tools."""
+        return "" if self.resource == self.operation else self.resource
+
+    @property
     def defined(self) -> bool:
         """If not, only an observed session gets it past a denial, as a tool that is left to the caller."""
         return self.definition_text != "{}"

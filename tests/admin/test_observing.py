@@ -6,6 +6,7 @@ from uuid import uuid4
 import pytest
 from django.contrib.auth.models import Group, User
 from django.core.management import call_command
+from django.utils.html import strip_tags
 
 from actions import submit
 from actions.analysis.replay import ProposedPolicies, Replay
@@ -65,6 +66,12 @@ def test_every_page_of_an_action_says_that_no_intent_is_in_force(root, observed)
     assert "For 2 of these the agent was observed" in root.get("/admin/actions/action/overview/").text
     session_card = root.get(f"/approvals/{pay.session_id}").text
     assert ("with no intent in force" in session_card, "is denied" in session_card) == (True, False)
+
+
+def test_a_tool_whose_resource_is_its_name_is_named_once(root, observed):
+    for page in (root.url(Action, "changelist"), "/history"):
+        words = " ".join(strip_tags(root.get(page).text).split())
+        assert ("mail" in words, "mail mail" in words, "pay payees/acme" in words) == (True, False, True)
 
 
 def test_doctor_and_the_metrics_say_so(observed):
