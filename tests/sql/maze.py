@@ -88,9 +88,7 @@ class Maze:
         )
         store.trigger("copy", "UPDATE ON badges", "UPDATE notes SET body = (SELECT max(name) FROM staff)")
         failing = FAILING[self.kind].format("pay")
-        store.trigger(
-            "fail", "INSERT ON teams", f"UPDATE notes SET body = {failing} FROM salaries WHERE new.id > 3"
-        )
+        store.trigger("fail", "INSERT ON teams", f"UPDATE notes SET body = {failing} FROM salaries")
         self.refill()
         if self.kind == "postgres":
             store.script(POSTGRES_ONLY)

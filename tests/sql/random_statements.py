@@ -160,7 +160,8 @@ class Statements:
         views = ["open_orders"] if self.on_postgres else []
         name = name or self.pick("customers", "orders", "Order Items", "notes", *views)
         self.closed |= name in CLOSED_TABLES | CLOSED_VIEWS
-        self.doubtful |= name in ("teams", "badges")
+        if name in ("teams", "badges"):  # nothing else in it may be closed, or that alone would deny it
+            self.doubtful, self.hostile = True, False
         number, text = map(self.name, (OPEN_TABLES | OPEN_VIEWS | CLOSED_TABLES | CLOSED_VIEWS)[name])
         form = getattr(self, verb or self.pick("insert", "update", "delete"))
         sql = form(name, f"{self.table(name)} AS t", number, text)
