@@ -228,7 +228,9 @@ class Postgres(Database):
     def _note_writes(self, node: dict[str, Any]) -> dict[str, Any]:
         if node.get("Node Type") == "ModifyTable":
             self._alias = node["Alias"]
-            verbs = [node["Operation"].lower(), *["update"] * (node.get("Conflict Resolution") == "UPDATE")]
+            verbs: list[Write] = [node["Operation"].lower()]
+            if node.get("Conflict Resolution") == "UPDATE":
+                verbs.append("update")
             for each in [node, *node.get("Target Tables", ())]:
                 table = TableName(each["Schema"], each["Relation Name"])
                 self._planned |= {Access(table, verb) for verb in verbs}

@@ -13,7 +13,7 @@ from typing import Any
 
 import psycopg
 from psycopg.adapt import AdaptersMap
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.types.string import TextLoader
 
 from actions.connectors.protocol import Target
@@ -89,7 +89,7 @@ class Session:
         self._closed = threading.Event()
         try:
             self.connection = psycopg.connect(
-                **DEFAULTS | url_parts(target.url),
+                make_conninfo("", **DEFAULTS | url_parts(target.url)),
                 password=target.credential,
                 connect_timeout=max(math.floor(self.time_left), 1),
                 client_encoding="UTF8",
