@@ -50,7 +50,8 @@ def _sentence(changes: Sequence[ChangedRows]) -> SafeString:
 
 
 def _table(change: ChangedRows) -> dict[str, Any]:
-    differing = {
+    differing = {*change.set_later} if change.verb == "update" else set()
+    differing |= {
         name
         for before, after in change.sample
         for place, name in enumerate(change.columns)
@@ -75,8 +76,7 @@ def _cells(
     for place in order:
         name, value = change.columns[place], (after or before or ())[place]
         was = _value(before[place]) if before and after and _differ(before[place], value) else None
-        is_new = before is None or was is not None
-        yield Cell(visible(name), _value(value), was, is_new and name in change.set_later)
+        yield Cell(visible(name), _value(value), was, name in change.set_later)
 
 
 def _differ(before: Any, after: Any) -> bool:

@@ -15,6 +15,7 @@ def test_it_leads_with_the_effect_and_marks_the_cells_that_change(connect, brows
     delete = analyst.propose("DELETE FROM orders WHERE status = 'old'")
     update = analyst.propose("UPDATE customers SET email = lower(name) || '@example.org'")
     nothing = analyst.propose("DELETE FROM orders WHERE id = 99")
+    later = analyst.propose("UPDATE orders SET total = iif(date() > '2999', 0, total) WHERE id = 3")
     page = browse("ben")
 
     for action, sentence in (
@@ -24,6 +25,7 @@ def test_it_leads_with_the_effect_and_marks_the_cells_that_change(connect, brows
     ):
         expect(card_of(page, action).locator(".effect")).to_have_text(sentence)
     expect(card_of(page, delete).locator("tr.removed")).to_have_count(5)
+    expect(card_of(page, later).locator("td").nth(1)).to_have_text("total30 set when it runs")
     card = card_of(page, update)
     expect(card.locator("td del")).to_have_text(["ines@example.com", "NULL"])
     expect(card.locator("td ins")).to_have_text(["ines@example.org", "omar@example.org"])

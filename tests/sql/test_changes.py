@@ -74,6 +74,24 @@ def test_clocks_generated_keys_and_other_rows_do_not_make_a_change_stale(connect
         assert outcome(analyst.approved(action)) == ("succeeded", "done"), sql
 
 
+def test_a_value_that_only_the_run_would_change_is_marked_or_makes_it_stale(connect, store):
+    store.script("CREATE TABLE switch (n integer); INSERT INTO switch VALUES (1)")
+    analyst = connect("ASK")
+    later = "CASE WHEN current_date > '2999-01-01' THEN 0 ELSE {} END"
+    for sql in (
+        f"UPDATE orders SET status = 'x', total = {later.format('total')}",
+        f"INSERT INTO orders (id, total) VALUES (9, {later.format('NULL')})",
+    ):
+        assert shown(analyst.propose(sql))[0]["set_later"] == ["total"], sql
+
+    store.trigger("copy", "INSERT ON customers", "INSERT INTO orders (total) SELECT nullif(n, 1) FROM switch")
+    action = analyst.propose("INSERT INTO customers (name) VALUES ('Yuki')")
+    store.script("UPDATE switch SET n = 2")
+
+    assert shown(action)[1]["set_later"] == ["id"]
+    assert outcome(analyst.approved(action)) == ("denied", "stale_revision")
+
+
 def test_an_upsert_counts_both_kinds_and_returns_its_rows(analyst, store):
     action = analyst.change(
         "INSERT INTO customers (name, email) VALUES ('Inès', 'ines@example.com'), ('Yuki', 'y@example.com') "

@@ -30,13 +30,13 @@ class Statement:
     # An INSERT with no list of columns has their positions, from 0, and "*" for any position not given.
     assigned: Mapping[str | int, bool] = field(default_factory=dict)
 
-    def repeatable_columns(self, columns: Sequence[str]) -> set[str]:
-        """Of the target's columns, in the order in which an INSERT with no list of columns fills them."""
-        found = set()
+    def assigned_among(self, columns: Sequence[str]) -> dict[str, bool]:
+        """`assigned` by name. `columns` are in the order in which an INSERT with no list fills them."""
+        found = {}
         for position, column in enumerate(columns):
             verdicts = [self.assigned.get(column), self.assigned.get(position, self.assigned.get("*"))]
-            if True in verdicts and False not in verdicts:
-                found.add(column)
+            if verdicts != [None, None]:
+                found[column] = False not in verdicts
         return found
 
 

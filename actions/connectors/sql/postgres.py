@@ -137,7 +137,7 @@ class Postgres(Database):
         keys = [row[-len(key) :] for row in found if key and row[0]]
         hint = having_keys(key, keys) if 0 < len(keys) <= MAX_HINTED_ROWS else ""
         try:
-            self._tally(tally, statement.repeatable_columns(shape.columns), {target.root: hint})
+            self._tally(tally, statement.assigned_among(shape.columns), {target.root: hint})
         except Rejected as refusal:
             refusal.touched = touched
             raise
@@ -288,7 +288,7 @@ class Postgres(Database):
             return f"{statement.text}\n{',' if statement.returning else 'RETURNING'} {key}", shape.key
         return statement.text, []
 
-    def _tally(self, tally: Tally, repeatable: set[str], hints: dict[int, str]) -> None:
+    def _tally(self, tally: Tally, assigned: dict[str, bool], hints: dict[int, str]) -> None:
         known = self._relations.known
         changed: defaultdict[int, dict[Relation, Counts]] = defaultdict(dict)
         for oid, counts in self._counters.items():
@@ -305,15 +305,15 @@ class Postgres(Database):
                     cause = ""
                 elif changed.keys() & shape.cascades_from:
                     cause = "cascade"
-                new_tally = partial(_new_tally, shape, repeatable, cause)
+                new_tally = partial(_new_tally, shape, assigned, cause)
                 finder = ChangeFinder(now, before, self._xid, shape, parts)
                 for verb, part in finder.find(new_tally, hints.get(root, "")).items():
                     tally.include(known[root].table, verb, part)
 
 
-def _new_tally(shape: Shape, repeatable: set[str], cause: Cause, verb: Write) -> TableTally:
+def _new_tally(shape: Shape, assigned: dict[str, bool], cause: Cause, verb: Write) -> TableTally:
     cause = "trigger" if cause and verb == "insert" else cause
-    return TableTally(shape.columns, shape.key, () if cause else repeatable, cause)
+    return TableTally(shape.columns, shape.key, {} if cause else assigned, cause)
 
 
 def _array(value: Any) -> str:

@@ -170,12 +170,15 @@ class Sqlite(Database):
 
     def _part(self, statement: Statement, table: TableName, verb: Write, log: ChangeLog) -> TableTally:
         names, access = [column.name for column in log.columns], Access(table, verb)
-        if access not in statement.named and (table != statement.target or access not in self._replaced):
-            cause: Cause = "trigger" if access in self._reach.by_trigger else "cascade"
-            return TableTally(names, log.key, (), cause)
-        assignable = [lower_ascii(column.name) for column in log.columns if not column.is_generated]
-        repeatable = statement.repeatable_columns(assignable) - self._reach.set_by_trigger[table.name]
-        return TableTally(names, log.key, [name for name in names if lower_ascii(name) in repeatable])
+        by_trigger = dict.fromkeys(self._reach.set_by_trigger[table.name], False)
+        cause: Cause = ""
+        if access in statement.named or (table == statement.target and access in self._replaced):
+            assignable = [lower_ascii(column.name) for column in log.columns if not column.is_generated]
+            assigned = statement.assigned_among(assignable) | by_trigger
+        else:
+            assigned, cause = by_trigger, "trigger" if access in self._reach.by_trigger else "cascade"
+        by_name = {name: assigned[lower_ascii(name)] for name in names if lower_ascii(name) in assigned}
+        return TableTally(names, log.key, by_name, cause)
 
     def commit(self) -> None:
         try:

@@ -1,7 +1,7 @@
 """Counts the rows that a statement changes, keeps a sample and takes a fingerprint, in flat memory."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from actions.connectors.previews import ChangedRows
@@ -21,19 +21,21 @@ Cause = Literal["", "cascade", "trigger"]
 class TableTally:
     """The rows of one table that are inserted, or updated, or deleted.
 
-    The fingerprint covers every value before, and the values after in the `repeatable` columns. It does
-    not depend on the order of the rows. Equal values must have the same `repr` each time.
+    `assigned` tells of each column that is known to be set whether its value is the same in every run.
+    The fingerprint covers every value before, which columns are `set_later`, and every value after in
+    the others. It does not depend on the order of the rows. Equal values must have the same `repr`.
     """
 
     def __init__(
-        self, columns: Sequence[str], key: Sequence[str], repeatable: Collection[str], cause: Cause = ""
+        self, columns: Sequence[str], key: Sequence[str], assigned: Mapping[str, bool], cause: Cause = ""
     ) -> None:
         self.columns, self.key, self.cause = tuple(columns), tuple(key), cause
         self.count = 0
         self.sum = 0
         self.sample: list[tuple[Row | None, Row | None]] = []
-        self._repeatable = [index for index, column in enumerate(columns) if column in repeatable]
-        self._others = [index for index, column in enumerate(columns) if column not in repeatable]
+        self._repeatable = [index for index, column in enumerate(columns) if assigned.get(column)]
+        self._others = [index for index, column in enumerate(columns) if not assigned.get(column)]
+        self._varying = {index for index in self._others if columns[index] in assigned}
         self._set_later: set[int] = set()
 
     def add(self, before: Row | None, after: Row | None) -> None:
@@ -43,7 +45,9 @@ class TableTally:
         self.sum += int.from_bytes(hashlib.shake_128(repr(covered).encode()).digest(HASH_BYTES))
         if after:
             self._set_later.update(
-                index for index in self._others if after[index] != (before[index] if before else None)
+                index
+                for index in self._others
+                if index in self._varying or after[index] != (before[index] if before else None)
             )
         if len(self.sample) < SAMPLE_ROWS:
             self.sample.append((_shown(before), _shown(after)))
@@ -80,7 +84,10 @@ class Tally:
         return {"rows": sum(part.count for _, _, part in self._parts), "tables": tables}
 
     def fingerprint(self) -> str:
-        parts = [(table, verb, part.columns, part.count, part.sum) for table, verb, part in self._changed()]
+        parts = [
+            (table, verb, part.columns, part.set_later, part.count, part.sum)
+            for table, verb, part in self._changed()
+        ]
         return hashlib.sha256(repr(sorted(parts)).encode()).hexdigest()
 
     def _changed(self) -> list[tuple[str, Write, TableTally]]:
