@@ -1,3 +1,5 @@
+import cProfile
+
 import pytest
 
 from actions.connectors.sql.statements import parse
@@ -26,6 +28,7 @@ REFUSED = [
     ("", "SELECT 1" + ", 1" * 5000, [], "10,000 words"),
     ("", f"SELECT {'(' * 31}1{')' * 31}", [], "30 deep"),
     ("sqlite", "SELECT * FROM sqlite_master", [], "_tables"),
+    ("sqlite", "SELECT now()", [], "does not exist in SQLite"),
     ("sqlite", "SELECT total::text FROM orders", [], "CAST"),
     ("sqlite", "SELECT load_extension('x')", [], "load_extension"),
     ("sqlite", "SELECT * FROM json_each(load_extension('x'))", [], "load_extension"),
@@ -46,3 +49,21 @@ def test_a_refusal_says_what_to_do(only, sql, params, advice):
 
 def test_a_function_that_the_connection_lists_may_be_called():
     assert parse("SELECT Tax(1), billing.vat(2)", [], "postgres", ("tax", "billing.vat")).verb == "read"
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        lambda n: f"INSERT INTO t ({'a, ' * n}b) SELECT *{', 1' * n} FROM t",
+        lambda n: f"WITH {', '.join(f'c{i} AS (SELECT * FROM t)' for i in range(n))} SELECT 1",
+    ],
+    ids=["columns", "parts"],
+)
+def test_the_work_of_parsing_grows_as_the_statement_does(statement):
+    def calls(size):
+        with cProfile.Profile() as profile:
+            parse(statement(size), [], "sqlite", ())
+        return sum(each.callcount for each in profile.getstats())
+
+    parse(statement(1), [], "sqlite", ())  # loads the dialect
+    assert calls(160) < 4.5 * calls(40)

@@ -4,7 +4,7 @@ This decides what the fingerprint covers. The card marks every other new value a
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sqlglot import exp
@@ -13,22 +13,19 @@ from . import functions
 from .outline import Outline
 
 Column = str | int
-Values = Iterator[tuple[Column, exp.Expr]]
+Values = Iterator[tuple[Column, bool | None]]  # for each value, whether it varies, or None for a NULL
 EVERY = "*"
 
 
 def assigned_columns(outline: Outline, params: Sequence[Any]) -> dict[Column, bool]:
     values = _Values(outline, params)
-    by_column: dict[Column, list[exp.Expr]] = defaultdict(list)
-    for column, value in values.inserted():
-        by_column[column].append(value)
-    # SQLite generates a key in the place of a NULL.
-    by_column = defaultdict(
-        list, {c: each for c, each in by_column.items() if not all(map(values.is_null, each))}
-    )
-    for column, value in values.updated():
-        by_column[column].append(value)
-    return {column: not any(map(values.varies, each)) for column, each in by_column.items()}
+    by_column: dict[Column, set[bool | None]] = defaultdict(set)
+    for column, varies in values.inserted():
+        by_column[column].add(varies)
+    for column, varies in values.updated():
+        by_column[column].add(bool(varies))
+    # SQLite generates a key in the place of an inserted NULL.
+    return {column: True not in each for column, each in by_column.items() if each != {None}}
 
 
 class _Values:
@@ -40,9 +37,7 @@ class _Values:
             for part in query.expressions:
                 self._learn_names(part)
         self._learn_names(self.tree)
-        self.varying_names.update(
-            column for column, value in self.inserted() if isinstance(column, str) and self.varies(value)
-        )  # for `excluded.column`
+        self._learn(self.inserted())  # for `excluded.column`
 
     def inserted(self) -> Values:
         if isinstance(self.tree, exp.Insert) and self.tree.expression:
@@ -61,12 +56,12 @@ class _Values:
             if isinstance(left, exp.Tuple) and equation.expression:
                 yield from self._paired([self._name(each) for each in left.expressions], equation.expression)
             else:
-                yield self._name(left), assignment
+                yield self._name(left), self._varies(assignment)
 
-    def is_null(self, value: exp.Expr) -> bool:
+    def _is_null(self, value: exp.Expr) -> bool:
         return isinstance(value.unalias(), exp.Null) or self._constant(value.unalias()) is None
 
-    def varies(self, value: exp.Expr) -> bool:
+    def _varies(self, value: exp.Expr) -> bool:
         """A clock in a condition only picks rows, and other rows than were shown make a change stale."""
         nodes = value.walk(prune=lambda node: isinstance(node, exp.Where | exp.Having | exp.Order | exp.With))
         return any(map(self._varies_itself, nodes))
@@ -96,23 +91,27 @@ class _Values:
         """The names under which subqueries hand on a value that varies."""
         for node in reversed(list(root.find_all(exp.Alias, exp.TableAlias))):
             if isinstance(node, exp.Alias):
-                pairs: Values = iter([(self.outline.name_of(node.args["alias"]), node.this)])
+                self._learn([(self.outline.name_of(node.args["alias"]), self._varies(node.this))])
             elif node.parent and node.parent is not self.tree.this:
                 names = [self._name(column) for column in node.args.get("columns") or [node]]
                 source = node.parent.this if isinstance(node.parent, exp.CTE) else node.parent
-                pairs = self._paired(names, source)
-            else:
-                continue
-            self.varying_names.update([str(name) for name, value in pairs if self.varies(value)])
+                self._learn(self._paired(names, source))
+
+    def _learn(self, pairs: Iterable[tuple[Column, bool | None]]) -> None:
+        self.varying_names.update([name for name, varies in pairs if varies and isinstance(name, str)])
 
     def _paired(self, columns: Sequence[Column], source: exp.Expr) -> Values:
-        """Each column with each expression that `source` gives it. With no columns, by position."""
+        """Each column with each value that `source` gives it. With no columns, by position."""
+        unpaired: list[exp.Expr] = []  # any of them may go to any column
         for row in _rows(source):
             if row == [source] or any(value.is_star for value in row):
-                whole = exp.Tuple(expressions=[value.copy() for value in row])
-                yield from ((column, whole) for column in columns or [EVERY])
-            else:
-                yield from zip(columns or range(len(row)), row, strict=False)
+                unpaired += row
+                continue
+            for column, value in zip(columns or range(len(row)), row, strict=False):
+                yield column, None if self._is_null(value) else self._varies(value)
+        if unpaired:
+            varies = any(map(self._varies, unpaired))
+            yield from ((column, varies) for column in columns or [EVERY])
 
     def _constant(self, node: exp.Expr) -> Any:
         """The value of a string or a parameter, and "" for anything else."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 Dialect = Literal["postgres", "sqlite"]
+PRODUCTS = {"postgres": "PostgreSQL", "sqlite": "SQLite"}
 Write = Literal["insert", "update", "delete"]
 Verb = Literal["read", Write]
 WRITES: tuple[Write, ...] = ("insert", "update", "delete")

@@ -2,10 +2,9 @@
 
 from intents.engine.definitions import EntryFields
 
-from .names import Dialect
+from .names import PRODUCTS, Dialect
 from .rows import MAX_ROWS
 
-PRODUCTS = {"postgres": "PostgreSQL", "sqlite": "SQLite"}
 PLACEHOLDERS = {"postgres": "$1, $2", "sqlite": "? or $1, $2"}
 
 

@@ -13,11 +13,12 @@ from sqlglot import ParseError, exp
 from intents.engine.reasons import quoted
 
 from . import functions
-from .names import Dialect, lower_ascii
+from .names import PRODUCTS, Dialect, lower_ascii
 from .tokens import Token, refusal
 
 MAX_DEPTH = 30
-NODES_PER_TOKEN = 20  # sqlglot tries alternatives, which some statements make it do exponentially often
+# sqlglot tries alternatives, which some statements make it do exponentially often.
+NODES_PER_TOKEN, SPARE_NODES = 4, 10_000
 ADVICE = "Correct or simplify it, and put a name that is also a keyword in double quotes."
 STAND_IN = re.compile(r"_([0-9]+)")
 PLAIN_WORD = re.compile(r"[a-z][a-z0-9_]*")
@@ -87,7 +88,7 @@ class Outline:
         text = SKIPPED.sub("", "".join(map(self._spelling, range(len(self.tokens)))))
         text = REPLACE.sub(" insert into", text)
         dialect = SqlglotDialect.get_or_raise(self.dialect)
-        parser = dialect.parser(max_nodes=NODES_PER_TOKEN * len(self.tokens) + 1000)
+        parser = dialect.parser(max_nodes=NODES_PER_TOKEN * len(self.tokens) + SPARE_NODES)
         try:
             (tree,) = parser.parse(dialect.tokenize(text), text)
         except Exception as error:  # on malformed text, sqlglot raises more than its own errors
@@ -128,7 +129,7 @@ class Outline:
             allowed = functions.is_harmless(path, self.dialect) or functions.is_listed(path, self.listed)
             if not allowed and index not in no_calls:
                 raise refusal(
-                    f"The function {quoted('.'.join(path))} is not one of this database's that are "
-                    "known to be harmless. "
-                    "Do without it, or ask an admin to add it to the connection's `functions`."
+                    f"The function {quoted('.'.join(path))} does not exist in {PRODUCTS[self.dialect]}, or "
+                    "is not known to be harmless. Use a usual function of that dialect, or ask an admin to "
+                    "add it to the connection's `functions`."
                 )

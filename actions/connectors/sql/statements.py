@@ -96,26 +96,31 @@ def _is_named(table: exp.Table) -> bool:
 
 
 def _tables_read(outline: Outline, written: exp.Table | None) -> Iterator[TableName]:
+    places = {
+        (id(part.parent), outline.name_of(part.args["alias"])): part.index or 0
+        for part in outline.tree.find_all(exp.CTE)
+    }
     for table in outline.tree.find_all(exp.Table):
-        is_table = not _names_a_with(outline, table) if _is_named(table) else outline.is_virtual(table.this)
+        if _is_named(table):
+            is_table = not _names_a_with(outline, table, places)
+        else:
+            is_table = outline.is_virtual(table.this)
         if is_table and table is not written and table.arg_key != "indexed":
             yield _table_name(outline, table)
 
 
-def _names_a_with(outline: Outline, table: exp.Table) -> bool:
+def _names_a_with(outline: Outline, table: exp.Table, places: dict[tuple[int, str], int]) -> bool:
+    """`places` has the position of each part of a WITH, by the clause's `id` and the part's name."""
     if table.db:
         return False
     name, node, inside = outline.name_of(table.this), table.parent, None
     while node:
         if isinstance(node, exp.CTE):
             inside = node
-        elif clause := node.args.get("with_"):
-            parts = clause.expressions
+        elif (clause := node.args.get("with_")) and (place := places.get((id(clause), name))) is not None:
             # Unless it is RECURSIVE, PostgreSQL shows a part only those before it.
             is_ordered = outline.dialect == "postgres" and not clause.args.get("recursive")
-            if is_ordered and inside and inside.parent is clause:
-                parts = parts[: inside.index]
-            if any(outline.name_of(part.args["alias"]) == name for part in parts):
+            if not (is_ordered and inside and inside.parent is clause and place >= (inside.index or 0)):
                 return True
         node = node.parent
     return False
