@@ -97,7 +97,7 @@ def test_a_server_that_hangs_at_the_commit_frees_the_worker_and_is_asked_later(s
     try:
         assert isinstance(CONNECTOR.run(replace(job, target=shop.target, record_receipt=freeze)), Uncertain)
         again = replace(job, receipt=shop.receipts[0])
-        assert isinstance(CONNECTOR.run(replace(again, target=replace(job.target, timeout=0.6))), Uncertain)
+        assert CONNECTOR.prove(replace(again, target=replace(job.target, timeout=0.6))) is None
     finally:
         os.kill(frozen[0], signal.SIGCONT)
     assert isinstance(CONNECTOR.run(again), Succeeded)
@@ -130,6 +130,8 @@ def test_after_the_servers_crash_no_other_transaction_is_taken_for_the_change(po
         outcome, lost = run_with(shop, server.stop)
         assert isinstance(outcome, Uncertain)
         assert CONNECTOR.prove(lost) is None
+        waiting = CONNECTOR.run(lost)
+        assert (waiting.retry_after, waiting.conclusive) == (1, False)
         database.admin.close()
         server.start()
         with psycopg.connect(url, autocommit=True) as shop.admin:

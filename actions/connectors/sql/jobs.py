@@ -84,7 +84,10 @@ def _inspect(job: Job) -> Inspection:
 
 def run(job: Job) -> Outcome:
     if job.operation.writes and job.receipt:
-        proof = prove(job)
+        try:
+            proof = _proof(job)
+        except Unavailable as error:  # it may be restarting, and can tell once it is back
+            return Refused(Reason(Code.UNREACHABLE, str(error)), retry_after=1)
         if not isinstance(proof, Refused):
             return proof or Uncertain("The database cannot tell whether that attempt committed.")
     try:
@@ -128,11 +131,18 @@ def _receipt(transaction: str, counts: dict[str, Any]) -> str:
 
 
 def prove(job: Job) -> Succeeded | Refused | None:
+    try:
+        return _proof(job)
+    except Unavailable:
+        return None
+
+
+def _proof(job: Job) -> Succeeded | Refused | None:
     transaction, _, counts = job.receipt.partition(" ")
     try:
         with opened(job.target, writes=False) as database:
             committed = database.committed(transaction)
-    except (Rejected, Unavailable):
+    except Rejected:
         return None
     if committed is None:
         return None
