@@ -87,6 +87,10 @@ def open_session(
             if not same_intent or live.params_text != params_text:
                 detail = "A live session has this key with another intent or params."
                 raise Problem(409, "session_conflict", detail)
+            if token.group_id and not (live.token and live.token.group_id == token.group_id):
+                # That session would go on if its actor left this token's group.
+                detail = f"A live session has this key, but no token for {token.group} opened it."
+                raise Problem(409, "session_conflict", detail)
             return live, False
         if policy and not agent.observed:
             if not checked or policy.current_id != checked.current_id:

@@ -158,6 +158,16 @@ def test_leaving_the_group_ends_that_persons_sessions_and_no_others(gateway, ses
     ]
 
 
+def test_a_key_joins_no_session_that_leaving_the_group_would_not_end(gateway, session_for):
+    def join(group, key):
+        service = gateway.http(issue("pricer", "--group", group))
+        return service.post("/api/v1/sessions", json={"actor": "ben", "key": key}).status_code
+
+    gateway.session(actor="ben", key="own")
+    session_for("ben", key="chat")
+    assert [join("devs", "own"), join("leads", "chat"), join("devs", "chat")] == [409, 409, 200]
+
+
 @pytest.mark.on_postgres
 def test_a_departure_that_ended_no_session_is_caught_before_execution(session_for):
     agent = session_for("ana")
