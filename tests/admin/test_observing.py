@@ -37,6 +37,7 @@ def test_the_form_warns_before_observing_and_enforcing_ends_the_sessions(root, c
     agent = Agent.objects.get(name="pricer")
     assert "observed agent" not in root.get("/admin/").text
     assert "no intent is in force" in root.consequences(agent, mode="observe", intent="")[0]
+    assert "Draft an intent" not in root.last.text  # nothing is saved yet
     assert root.save(agent, mode="observe", intent="") == {}
     assert "No intent is in force for 1 observed agent<" in root.get("/admin/").text
     assert Event.objects.filter(subject="agent:pricer").latest("pk").who == "user:root"
