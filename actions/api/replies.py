@@ -150,10 +150,10 @@ def comments_on(action: Action) -> list[CommentReply]:
     return [{"by": by, "text": text} for by, text in said.values_list("person__username", "comment")]
 
 
-def session_reply(session: Session) -> SessionReply:
+def session_reply(session: Session, operations: bool = True) -> SessionReply:
     state = Session.State.EXPIRED if session.overdue else Session.State(session.state)
     connections = list(Connection.objects.values_list("name", "type"))
-    usable = catalog.usable(session) if state in Session.LIVE else []
+    usable = catalog.usable(session) if operations and state in Session.LIVE else []
     return {
         "id": str(session.id),
         "state": state,

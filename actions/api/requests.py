@@ -130,6 +130,10 @@ class Report(Strict):
         return attrs
 
 
+class SessionQuery(serializers.Serializer[Any]):
+    operations = serializers.BooleanField(default=True, help_text="If false, their list is left empty.")
+
+
 class WaitQuery(serializers.Serializer[Any]):
     timeout = serializers.FloatField(
         min_value=0, default=30, help_text="Seconds. More than 300 counts as 300."

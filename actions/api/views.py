@@ -84,10 +84,15 @@ class InSession(APIView):
 
 
 class ThisSession(InSession):
-    @extend_schema(operation_id="getSession", responses={200: SESSION_SCHEMA, **problems()})
+    @extend_schema(
+        operation_id="getSession",
+        parameters=[requests.SessionQuery],
+        responses={200: SESSION_SCHEMA, **problems()},
+    )
     def get(self, request: Request) -> Response:
         """The session's state, and the operations that it can use."""
-        return Response(session_reply(self.session))
+        query = requests.SessionQuery().run_validation(request.query_params.dict())
+        return Response(session_reply(self.session, query["operations"]))
 
     @extend_schema(operation_id="endSession", responses={200: SESSION_SCHEMA, **problems()})
     def delete(self, request: Request) -> Response:

@@ -138,8 +138,8 @@ class Session:
         """Waits while the session is pending, and raises if it is then not active."""
         await self._approval(await self._read(), math.inf)
 
-    async def _read(self, deadline: float = math.inf) -> dict[str, Any]:
-        if isinstance(reply := await self._wire.request("GET", "session", deadline=deadline + 1), dict):
+    async def _read(self, deadline: float = math.inf, path: str = "session") -> dict[str, Any]:
+        if isinstance(reply := await self._wire.request("GET", path, deadline=deadline + 1), dict):
             return reply
         raise errors.nonsense("it is not a session")
 
@@ -147,7 +147,7 @@ class Session:
         """Before a call is sent, since a call that the old session has denied has used up its id."""
         if not (opener := self._reopener):
             return
-        if ended_by_enforcing(reply := await self._read(deadline)):
+        if ended_by_enforcing(reply := await self._read(deadline, "session?operations=false")):
             reply = await opener.open(deadline)
             if reply["token"] != self.token:  # or another thread was first
                 log.warning("The agent is no longer observed. Its calls go on in a new session.")

@@ -119,3 +119,13 @@ def test_an_mcp_client_gets_an_enforced_session_at_once(gateway):
 def test_a_guardrail_that_nobody_could_answer_without_an_intent_is_pointed_out(gateway):
     report = gateway.apply("policies: [{name: two, type: guardrail, quorum: 2, verdicts: {pay: ASK}}]")
     assert any("two has cards that nobody could approve for helpdesk," in each for each in report.warnings)
+
+
+def test_a_host_can_watch_for_the_switch_without_the_list_of_operations(gateway):
+    agent = gateway.session("helpdesk")
+    whole, short, bad = (
+        agent.http.get(f"/api/v1/session{query}").json()
+        for query in ("", "?operations=false", "?operations=x")
+    )
+    assert whole["operations"]
+    assert (short, bad["code"]) == ({**whole, "operations": []}, "invalid_request")
