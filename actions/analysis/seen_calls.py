@@ -39,6 +39,7 @@ from intents.models.fields import parse_seconds
 from .seen_values import RARE, SeenArguments, SeenValues
 
 MAX_TOOLS = 200  # the most used. An agent can make up any number of names
+FEW_RESOURCES = 20
 # Nothing stood in its way, or people approved it. Only such a call earns anything.
 WENT_AHEAD = ~Q(state__in=[State.PROPOSED, State.DENIED, State.REJECTED]) & (
     Q(verdict=Verdict.ALLOW) | Q(state=State.APPROVED) | Q(started_at__isnull=False)
@@ -102,9 +103,9 @@ class SeenTool:
     misfits: int = 0  # of those, the ones that do not fit today's schema
     examples: list[int] = field(default_factory=list)  # the first few actions
     arguments: SeenArguments = field(default_factory=SeenArguments)
-    resources: SeenValues = field(default_factory=SeenValues)
+    resources: SeenValues = field(default_factory=lambda: SeenValues(few=FEW_RESOURCES))
     actors: set[int] = field(default_factory=set)  # of the calls before its definition
-    holders: set[Holder] = field(default_factory=set)
+    holders: Counter[Holder] = field(default_factory=Counter)
     # A definition binds every agent, so it must also fit the others that are observed and call this name.
     shared_with: dict[str, set[Holder]] = field(default_factory=lambda: defaultdict(set))
     shared_arguments: SeenArguments | None = None  # theirs and this agent's
@@ -114,21 +115,20 @@ class SeenTool:
         if not action.went_ahead:
             self.stopped[action.reason_code] += 1
             return
-        was_defined = action.defined
-        if was_defined and not self.operation:
+        if action.defined and not self.operation:
             self.deleted += 1
             return
         self.calls += 1
         self.failed += action.state == State.FAILED
         self.examples = [*self.examples, action.pk][:RARE]
         self.holders.update(_holders(action))
-        if self.operation and not was_defined:
+        if self.operation and not action.defined:
             self.before_definition += 1
             self.actors.add(action.actor_id)
         if action.pruned_at:
             return
         self.arguments.add(arguments := action.envelope["arguments"])
-        if was_defined:
+        if action.defined:
             for resource in action.resources:
                 self.resources.note(resource)
         elif self.operation:

@@ -13,6 +13,8 @@ ENOUGH = 10  # calls, before their absence of something says anything
 RARE = 2  # this many times, or fewer
 RARE_SHARE = 0.01
 FEW_VALUES = 5
+MAX_TEXTS = 30  # that are counted in one place, so that a few odd ones do not crowd out the usual ones
+NEARLY_ALL = 0.9
 MAX_VALUE_LENGTH = 40
 MAX_ARGUMENTS = 50
 MAX_NESTED = 50  # described members and lists below the arguments
@@ -38,7 +40,11 @@ SECRET_NAME = re.compile(
     r"|card|(?<![a-z])pin(?![a-z])",
     re.IGNORECASE,
 )
-SECRET_VALUE = re.compile(r"(?=[A-Za-z0-9]*[0-9])[A-Za-z0-9]{12}|[A-Za-z]{24}|(?:[0-9][ -]?){12}|://[^/]*@")
+SECRET_VALUE = re.compile(
+    r"(?=[a-z0-9]*[0-9])[a-z0-9]{12}|[a-z]{24}|(?:[0-9][ -]?){12}|://[^/]*@"
+    r"|(?:pass|pwd|secret|token|key)\w*\W?[=:]|bearer ",
+    re.IGNORECASE,
+)
 SECRET_NUMBERS = range(10**13, 10**19)  # as long as a card's number, and longer than a time in milliseconds
 
 
@@ -50,9 +56,11 @@ def is_rare(count: int, among: int) -> bool:
 class SeenValues:
     """All that stood in one place: an argument, a member of one, or the elements of a list."""
 
-    secret: bool = False  # by its name or by a long number in it, so no value of it is kept
+    secret: bool = False  # by its name, so no value of it is kept
+    few: int = FEW_VALUES
     types: Counter[str] = field(default_factory=Counter)
-    texts: Counter[str | bool] | None = field(default_factory=Counter)  # None: too many, or not to be shown
+    texts: Counter[str | bool] = field(default_factory=Counter)  # the first ones that may be shown
+    long_numbers: int = 0  # which may be secrets, and are only counted
     lowest: list[float] = field(default_factory=list)  # both start from the extreme
     highest: list[float] = field(default_factory=list)
     members: dict[str, "SeenValues"] = field(default_factory=dict)
@@ -65,28 +73,47 @@ class SeenValues:
 
     def note(self, value: Any) -> None:
         self.types[kind := TYPES[type(value)]] += 1
-        self.secret |= type(value) is int and abs(value) in SECRET_NUMBERS
         if self.secret:
-            self.texts, self.lowest, self.highest = None, [], []
+            return
+        if type(value) is int and abs(value) in SECRET_NUMBERS:
+            self.long_numbers += 1
         elif kind == "number":
             self.lowest = sorted([*self.lowest, value])[: RARE + 1]
             self.highest = sorted([*self.highest, value], reverse=True)[: RARE + 1]
-        elif kind in ("string", "boolean") and self.texts is not None:
-            if value not in self.texts and (len(self.texts) == FEW_VALUES or not _may_be_shown(value)):
-                self.texts = None
-            else:
-                self.texts[value] += 1
+        elif kind in ("string", "boolean") and (
+            value in self.texts or (len(self.texts) < MAX_TEXTS and _may_be_shown(value))
+        ):
+            self.texts[value] += 1
+
+    @property
+    def usual_types(self) -> set[str]:
+        return {kind for kind, count in self.types.items() if not is_rare(count, self.count)}
 
     @property
     def few_values(self) -> list[tuple[str | bool, int]]:
         """The commonest first. Values that seldom repeat are somebody's data, and not a choice."""
-        texts = self.texts or Counter()
-        return texts.most_common() if texts.total() >= 2 * len(texts) else []
+        commonest = self.texts.most_common(self.few)
+        covered = sum(count for _, count in commonest)
+        return commonest if covered >= max(2 * len(commonest), NEARLY_ALL * self._text_count) else []
+
+    @property
+    def _text_count(self) -> int:
+        return self.types["string"] + self.types["boolean"]
+
+    @property
+    def has_range(self) -> bool:
+        return bool(self.highest) and 1 - self.long_numbers / self.types["number"] >= NEARLY_ALL
+
+    @property
+    def exceptions(self) -> int:
+        """How often it had a value that its few values, or its range, leave out."""
+        texts = self._text_count - sum(count for _, count in self.few_values) if self.few_values else 0
+        return texts + self.long_numbers * self.has_range
 
     @property
     def outliers(self) -> list[float]:
         """Rare numbers far outside the others, or below zero where no other is."""
-        if self.types["number"] < ENOUGH or self.secret:
+        if self.types["number"] < ENOUGH or not self.has_range:
             return []
         low, high = self.lowest[-1], self.highest[-1]
         far = OUTLIER_FACTOR * max(abs(low), abs(high))

@@ -46,7 +46,7 @@ class IntentDraft:
         """Only for the new operations, which lend no credential, and only to those who called them."""
         called: dict[Holder, list[str]] = defaultdict(list)
         for tool in self.new_tools:
-            for holder in tool.holders.union(*tool.shared_with.values()):
+            for holder in set(tool.holders).union(*tool.shared_with.values()):
                 called[holder].append(tool.name)
         taken, entries = set(Permission.objects.values_list("name", flat=True)), []
         for holder, names in sorted(called.items()):
@@ -166,7 +166,7 @@ def _warnings_about(tool: SeenTool) -> Iterator[str]:
                 text += f" For them alone, it takes {some(more)}."
             if tool.shared_arguments.root.undeclared > tool.arguments.root.undeclared:
                 text += " For them, it takes any other argument."
-        if theirs := {each for holders in tool.shared_with.values() for each in holders} - tool.holders:
+        if theirs := set().union(*tool.shared_with.values()) - tool.holders.keys():
             text += f" They earn {some([*map(str, theirs)])} a permission, which holds with any agent."
         yield text
     if tool.spelled_otherwise_by:

@@ -1,6 +1,6 @@
 """The evidence for each tool in words, for the file's comments and for the page.
 
-Whatever an agent wrote goes through `quoted`.
+Whatever an agent wrote goes through `quoted` or `_named`.
 """
 
 from collections.abc import Iterator
@@ -20,6 +20,11 @@ def quoted(text: str | bool) -> str:
     if isinstance(text, bool):
         return str(text).lower()
     return ascii(text[:MAX_QUOTED]) + "..." * (len(text) > MAX_QUOTED)
+
+
+def _named(path: str) -> str:
+    """Only Sayso's own lines start with a capital, so no argument passes for a WARNING."""
+    return path if path.isascii() and path[0].islower() else ascii(path)
 
 
 def calls(number: int) -> str:
@@ -61,11 +66,11 @@ def details(tool: SeenTool) -> Iterator[str]:
         yield f"Not counted: {calls(tool.deleted)} of a deleted operation of this name"
     if pruned := tool.calls - tool.arguments.calls:
         yield f"Retention has removed the arguments of {calls(pruned)}"
-    if tool.operation and tool.operation.resource and tool.resources.few_values:
+    if tool.resources.few_values and list(tool.resources.texts) != [tool.name]:
         yield f"Resources: {_values(tool.resources)}"
     for path, place in tool.arguments.places():
         optional = path in tool.arguments.root.members and place.count < tool.arguments.calls
-        yield f"{path}: {_values(place)}" + f"; in {calls(place.count)}" * optional
+        yield f"{_named(path)}: {_values(place)}" + f"; in {calls(place.count)}" * optional
 
 
 def rarities(tool: SeenTool, seen: SeenCalls) -> Iterator[str]:
@@ -81,21 +86,29 @@ def rarities(tool: SeenTool, seen: SeenCalls) -> Iterator[str]:
             f"{calls(tool.arguments.root.undeclared)} had an argument with an odd name, "
             f"or beyond the first {MAX_ARGUMENTS}" + ", so the schema takes any others" * (not tool.operation)
         )
+    seldom = [str(holder) for holder, number in tool.holders.items() if is_rare(number, tool.calls)]
+    if seldom and tool.calls >= ENOUGH and not tool.operation:
+        yield f"seldom called for {some(seldom)}, who would get a permission all the same"
     if tool.arguments.calls >= ENOUGH:
-        yield from _rare_values(tool)
+        places = [(_named(path), place) for path, place in tool.arguments.places()]
+        for name, place in [*places, ("the resource", tool.resources)]:
+            yield from (f"{name} {line}" for line in _rare_values(place, tool.arguments.calls))
 
 
-def _rare_values(tool: SeenTool) -> Iterator[str]:
-    for path, place in [*tool.arguments.places(), ("the resource", tool.resources)]:
-        if place.count and is_rare(place.count, tool.arguments.calls):
-            yield f"{path} was given only {times(place.count)}"
-            continue
-        for value, number in place.few_values:
-            if is_rare(number, place.count):
-                yield f"{path} was {quoted(value)} only {times(number)}"
-        if place.outliers:
-            low, high = place.usual_range
-            yield f"{path} was {' and '.join(map(repr, place.outliers))}, and otherwise {low!r} to {high!r}"
+def _rare_values(place: SeenValues, among: int) -> Iterator[str]:
+    if place.count and is_rare(place.count, among):
+        yield f"was given only {times(place.count)}"
+        return
+    for kind in sorted(place.types.keys() - place.usual_types - {"null"}):
+        yield f"was {KINDS.get(kind, kind)} only {times(place.types[kind])}"
+    for value, number in place.few_values:
+        if is_rare(number, place.count):
+            yield f"was {quoted(value)} only {times(number)}"
+    if place.exceptions and is_rare(place.exceptions, place.count):
+        yield f"had another value, which is not shown, only {times(place.exceptions)}"
+    if place.outliers:
+        low, high = place.usual_range
+        yield f"was {' and '.join(map(repr, place.outliers))}, and otherwise {low!r} to {high!r}"
 
 
 def left_out(draft: IntentDraft) -> Iterator[str]:
@@ -115,9 +128,11 @@ def _stopped(tool: SeenTool) -> str:
 def _values(place: SeenValues) -> str:
     parts = [f"{quoted(value)} {times(number)}" for value, number in place.few_values]
     told = {"string", "boolean"} if parts else set()
-    if place.highest:
+    if place.has_range:
         low, high = place.lowest[0], place.highest[0]
         parts.append(repr(low) if low == high else f"{low!r} to {high!r}")
         told.add("number")
+    if place.exceptions:
+        parts.append(f"something else {times(place.exceptions)}")
     parts += [KINDS.get(kind, kind) for kind in sorted(place.types.keys() - told)]
     return ", ".join(parts)

@@ -29,7 +29,7 @@ def usual_calls(tool: SeenTool) -> UsualCalls | None:
     terms = {name: _term(name, place, calls, schema) for name, place in usual.items()}
     limits = [term for term in terms.values() if term and _is_valid(term, schema)]
     unlimited = [name for name, term in terms.items() if term not in limits]
-    if all(name in unlimited or "boolean" in place.types for name, place in usual.items()):
+    if all(name in unlimited or "boolean" in place.usual_types for name, place in usual.items()):
         return None  # a switch alone would only look like a limit
     # Any other argument would escape the limits.
     if schema.get("properties", {}).keys() != usual.keys() or schema.keys() - {"properties", "required"}:
@@ -43,7 +43,7 @@ def _term(name: str, place: SeenValues, calls: int, schema: dict[str, Any]) -> s
     kind = declared.get("type") if isinstance(declared, dict) else None
     if not WORD.fullmatch(name):
         return ""
-    if place.types.keys() == {"number"} and place.highest:
+    if place.usual_types == {"number"} and place.has_range:
         low, high = place.usual_range
         if max(-low, high) >= MAX_AMOUNT:
             return ""
@@ -52,7 +52,7 @@ def _term(name: str, place: SeenValues, calls: int, schema: dict[str, Any]) -> s
             term = f"type({argument}) in [int, double] && {term}"  # comparing text would be an error
     elif choices := _choices(place):
         term = f"{argument} in {choices}"
-    elif place.types.keys() == {"array"} and kind == "array" and (choices := _choices(place.elements)):
+    elif kind == "array" and (choices := _choices(place.elements)):
         term = f"{argument}.all(each, each in {choices})"
     else:
         return ""
@@ -62,7 +62,7 @@ def _term(name: str, place: SeenValues, calls: int, schema: dict[str, Any]) -> s
 
 
 def _choices(place: SeenValues | None) -> str:
-    if not place or place.types.keys() - {"string", "boolean", "null"}:
+    if not place or place.usual_types - {"string", "boolean", "null"}:
         return ""
     values = [value for value, number in place.few_values if not is_rare(number, place.count)]
     if not values or not all(PLAIN_TEXT.fullmatch(str(each)) for each in values):

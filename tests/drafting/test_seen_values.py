@@ -83,6 +83,9 @@ def test_the_summary_stops_growing_though_every_call_has_new_keys_and_values():
         ("text", "ghp_16C7e42F292c6912E7710c"),
         ("text", "4111 1111 1111 1111"),
         ("text", "https://ana:pw@example.com"),
+        ("text", "DB_PASSWORD=hunter"),
+        ("text", '{"token": "abc"}'),
+        ("text", "Bearer abc.def"),
         ("text", "a long letter " * 4),
     ],
 )
