@@ -4,12 +4,10 @@ from heapq import nlargest
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
 from actions.analysis.replay import ProposedPolicies, Replay
-from actions.models import Action
 from intents.admin.policies import PolicyAdmin
 from intents.engine import policy as engine
 from intents.models import Policy
@@ -18,21 +16,16 @@ NEWEST = 2000
 SHOWN = 100
 
 
-def newest(actions: QuerySet[Action]) -> tuple[QuerySet[Action], str]:
-    """As many as a page can wait for, and their number if that leaves some out."""
-    left_out = actions.order_by("-pk").values_list("pk", flat=True)[NEWEST : NEWEST + 1].first()
-    return actions.filter(pk__gt=left_out or 0), f"{NEWEST:,}" if left_out else ""
-
-
 def replay_context(request: HttpRequest, proposed: engine.Policy) -> dict[str, Any]:
     """Runs a replay, and returns what `admin/replay.html` needs."""
     replay = Replay(ProposedPolicies([proposed]))
-    actions, limit = newest(replay.proposed.actions())
-    changes = filter(None, replay.run(actions))
+    actions = replay.proposed.actions()
+    left_out = actions.order_by("-pk").values_list("pk", flat=True)[NEWEST : NEWEST + 1].first()
+    changes = filter(None, replay.run(actions.filter(pk__gt=left_out or 0)))
     shown = nlargest(SHOWN, changes, key=lambda change: change.urgency)
     return {
         "replay": replay,
-        "newest": limit,
+        "newest": f"{NEWEST:,}" if left_out else "",
         "changes": shown if request.user.has_perm("actions.view_action") else [],
         "changed": replay.moves.total() + replay.inherited,
     }

@@ -12,7 +12,6 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
-from actions.admin.replay import newest
 from actions.analysis.enforcement_cost import EnforcementCost
 from actions.analysis.seen_calls import Period, SeenCalls, parse_since
 from audit.admin import page, require, who
@@ -55,13 +54,13 @@ def draft_page(request: HttpRequest, pk: int) -> HttpResponse:
     if "until" not in request.GET:
         return _fix_period(request)
     seen = SeenCalls(agent.name, _period(request.GET))
-    deque(seen.read(), maxlen=0)
     given = request.POST if request.method == "POST" else request.GET
     chosen = {name: Verdict(given[_key(name)]) for name in seen.tools if given.get(_key(name)) in [*Verdict]}
-    draft = IntentDraft(agent, seen, chosen)
     if request.method == "POST":
-        done = _enforce(request, draft) if "enforce" in request.POST else None
-        return done or redirect(f"{request.path}?{_query(draft)}")
+        done = _enforce(request, agent, seen, chosen) if "enforce" in request.POST else None
+        return done or redirect(f"{request.path}?{_query(seen, chosen)}")
+    deque(seen.read(), maxlen=0)
+    draft = IntentDraft(agent, seen, chosen)
     return page(request, "admin/intent_draft.html", title, agent=agent, **_context(request, draft))
 
 
@@ -86,11 +85,9 @@ def _period_query(period: Period) -> dict[str, object]:
     return {"until": period.last_action} | ({"from": period.since.isoformat()} if period.since else {})
 
 
-def _query(draft: IntentDraft) -> str:
-    changed = [each.name for each in draft.tools if draft.verdicts[each.name] != usual_verdict(each)]
-    return urlencode(
-        _period_query(draft.seen.period) | {_key(name): draft.verdicts[name] for name in changed}
-    )
+def _query(seen: SeenCalls, chosen: Mapping[str, Verdict]) -> str:
+    changed = {_key(name): each for name, each in chosen.items() if each != usual_verdict(seen.tools[name])}
+    return urlencode(_period_query(seen.period) | changed)
 
 
 def _key(tool: str) -> str:
@@ -103,18 +100,21 @@ def _lacking_rights(request: HttpRequest, draft: IntentDraft) -> list[str]:
     return [each for each in needed if not request.user.has_perm(each)]
 
 
-def _enforce(request: HttpRequest, read: IntentDraft) -> HttpResponse | None:
-    """None if it is to be read again. The history has been read before any lock is taken."""
+def _enforce(
+    request: HttpRequest, agent: Agent, seen: SeenCalls, chosen: Mapping[str, Verdict]
+) -> HttpResponse | None:
+    """None if the person is to read it again."""
+    deque(seen.read(), maxlen=0)  # before any lock is taken
     try:
         with transaction.atomic():
             ownership.take_turn()
-            agent = get_object_or_404(Agent.objects.select_for_update(no_key=True), pk=read.agent.pk)
+            agent = get_object_or_404(Agent.objects.select_for_update(no_key=True), pk=agent.pk)
             if not agent.observed:
                 return _enforced_already(request, agent)
-            draft = IntentDraft(agent, read.seen, read.verdicts)
+            draft = IntentDraft(agent, seen, chosen)
             for right in _lacking_rights(request, draft):
                 require(request, right)
-            if draft.digest != request.POST.get("digest") or read.seen.definitions_changed():
+            if draft.digest != request.POST.get("digest") or seen.definitions_changed():
                 messages.warning(request, NOT_AS_READ)
                 return None
             entries = [
@@ -141,8 +141,7 @@ def _context(request: HttpRequest, draft: IntentDraft) -> dict[str, Any]:
     if not draft.tools:
         return context | {"nothing": evidence.why_nothing(draft)}
     cost = EnforcementCost(seen, draft.policy, draft.operations, draft.permissions)
-    actions, limit = newest(seen.actions)
-    denials = deque(filter(None, cost.run(actions)), DENIALS_SHOWN)
+    denials = cost.newest_denials(DENIALS_SHOWN)
     rows = [
         {
             "tool": tool,
@@ -161,8 +160,7 @@ def _context(request: HttpRequest, draft: IntentDraft) -> dict[str, Any]:
         "rows": rows,
         "verdicts": list(Verdict),
         "cost": cost,
-        "newest": limit,
-        "denials": list(reversed(denials)),
+        "denials": denials,
         "file": as_file(draft),
         "lacking_rights": _lacking_rights(request, draft),
     }

@@ -208,7 +208,7 @@ def test_the_agents_text_stays_text(company, call):
     assert re.fullmatch(r"[ -~\n]*", text)
     assert ascii(HOSTILE[0]) in text
     assert "y" * 50 not in text
-    assert "WARNING:" not in text
+    assert not re.search("# +WARNING:", text)
     found = entries(uncommented(text))
     assert list(found) == ["operations", "permissions", "policies", "agents"]
     assert set(found["policies"][0]["verdicts"]) == set(names)

@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 from playwright.sync_api import expect
 
-from actions.admin import replay
+from actions.analysis import enforcement_cost
 from actions.analysis.replay import ProposedPolicies, Replay
 from actions.models import Action
 from audit.kinds import Kind
@@ -63,10 +63,11 @@ def test_the_replay_gives_cards_a_day_and_the_denials_and_saves_nothing(history,
     assert "&lt;script&gt;alert" in page.text
     assert "No cards, and 2 denials." in press(root, page, refund="ALLOW").text
     assert "8 cards in less than a day of calls" in opened(root, "?since=1d").text
-    monkeypatch.setattr(replay, "NEWEST", 4)
-    page = press(root, page, get_item="DENY", wipe="ASK")
-    assert "only the newest 4 calls" in page.text
-    assert "2 of all 10 calls were of tools that are left out" in page.text
+    monkeypatch.setattr(enforcement_cost, "MAX_REPLAYED", 3)
+    page = press(root, page, get_item="DENY", wipe="ALLOW")  # the newest calls say nothing of either figure
+    assert "About 3 cards a day, and about 2 denials." in page.text
+    assert "3 replayed" in page.text
+    assert "only the newest calls of each tool" in page.text
     assert export() == before
 
 
