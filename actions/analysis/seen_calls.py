@@ -127,10 +127,10 @@ class SeenTool:
             self.actors.add(action.actor_id)
         if action.pruned_at:
             return
-        self.arguments.add(arguments := action.envelope["arguments"])
+        self.arguments.add(arguments := action.envelope["arguments"], action.pk)
         if action.defined:
             for resource in action.resources:
-                self.resources.note(resource)
+                self.resources.note(resource, action.pk)
         elif self.operation:
             self.misfits += bool(schemas.fault(agents_schema(self.operation), arguments))
 
@@ -139,7 +139,7 @@ class SeenTool:
             self.shared_with[action.agent].update(_holders(action))
             self.shared_arguments = self.shared_arguments or deepcopy(self.arguments)
             if not action.pruned_at:
-                self.shared_arguments.add(action.envelope["arguments"])
+                self.shared_arguments.add(action.envelope["arguments"], action.pk)
 
     def schema(self) -> dict[str, Any]:
         return (self.shared_arguments or self.arguments).schema()

@@ -22,6 +22,7 @@ MAX_DEPTH = 4
 MAX_MEMBERS = 20  # a nested object with more is a map, whose keys are data
 MAX_PER_CALL = 20_000  # nested values. Checking more could exceed `validation_work.MAX_STEPS`
 OUTLIER_FACTOR = 10
+NOT_KEPT = "not kept"
 
 # Whole numbers are numbers too: an amount that was 12 today may be 12.5 tomorrow.
 TYPES = {
@@ -63,6 +64,7 @@ class SeenValues:
     long_numbers: int = 0  # which may be secrets, and are only counted
     lowest: list[float] = field(default_factory=list)  # both start from the extreme
     highest: list[float] = field(default_factory=list)
+    last_action: dict[str, int] = field(default_factory=dict)  # with each type, and with a value NOT_KEPT
     members: dict[str, "SeenValues"] = field(default_factory=dict)
     undeclared: int = 0  # objects that had a key which is not among the members
     elements: "SeenValues | None" = None
@@ -71,23 +73,31 @@ class SeenValues:
     def count(self) -> int:
         return self.types.total()
 
-    def note(self, value: Any) -> None:
+    def note(self, value: Any, action: int) -> None:
         self.types[kind := TYPES[type(value)]] += 1
+        self.last_action[kind] = action
         if self.secret:
             return
         if type(value) is int and abs(value) in SECRET_NUMBERS:
             self.long_numbers += 1
+            self.last_action[NOT_KEPT] = action
         elif kind == "number":
             self.lowest = sorted([*self.lowest, value])[: RARE + 1]
             self.highest = sorted([*self.highest, value], reverse=True)[: RARE + 1]
-        elif kind in ("string", "boolean") and (
-            value in self.texts or (len(self.texts) < MAX_TEXTS and _may_be_shown(value))
-        ):
-            self.texts[value] += 1
+        elif kind in ("string", "boolean"):
+            if value in self.texts or (len(self.texts) < MAX_TEXTS and _may_be_shown(value)):
+                self.texts[value] += 1
+            else:
+                self.last_action[NOT_KEPT] = action
 
     @property
     def usual_types(self) -> set[str]:
         return {kind for kind, count in self.types.items() if not is_rare(count, self.count)}
+
+    @property
+    def rare_types(self) -> list[str]:
+        """Null only stands for an argument that was left out."""
+        return sorted(self.types.keys() - self.usual_types - {"null"})
 
     @property
     def few_values(self) -> list[tuple[str | bool, int]]:
@@ -109,6 +119,10 @@ class SeenValues:
         """How often it had a value that its few values, or its range, leave out."""
         texts = self._text_count - sum(count for _, count in self.few_values) if self.few_values else 0
         return texts + self.long_numbers * self.has_range
+
+    @property
+    def has_rare_exceptions(self) -> bool:
+        return bool(self.exceptions) and is_rare(self.exceptions, self.count)
 
     @property
     def outliers(self) -> list[float]:
@@ -150,18 +164,18 @@ class SeenArguments:
         self.root = SeenValues()
         self.nested = True  # False once a call was too large to describe below its arguments
         self._room = MAX_NESTED  # never given back, so each place has seen every value that stood there
-        self._visited = 0
+        self._visited = self._action = 0  # of the call that is being added
 
     @property
     def calls(self) -> int:
         return self.root.count
 
-    def add(self, arguments: dict[str, Any]) -> None:
-        self._visited = 0
+    def add(self, arguments: dict[str, Any], action: int) -> None:
+        self._visited, self._action = 0, action
         self._add(self.root, arguments, 0)
 
     def _add(self, place: SeenValues, value: Any, depth: int) -> None:
-        place.note(value)
+        place.note(value, self._action)
         if depth and isinstance(value, dict | list):
             self._visited += len(value)
             self.nested &= self._visited <= MAX_PER_CALL

@@ -6,12 +6,13 @@ Whatever an agent wrote goes through `quoted` or `_named`.
 from collections.abc import Iterator
 
 from actions.analysis.seen_calls import MAX_TOOLS, SeenCalls, SeenTool
-from actions.analysis.seen_values import ENOUGH, MAX_ARGUMENTS, SeenValues, is_rare
+from actions.analysis.seen_values import ENOUGH, MAX_ARGUMENTS, NOT_KEPT, SeenValues, is_rare
 from intents.engine.policy import lookalike_of
 
 from .entries import IntentDraft, some
 
 MAX_QUOTED = 60
+MAX_LINKED = 5
 KINDS = {"string": "text", "array": "a list", "object": "an object", "number": "a number"}
 
 
@@ -99,16 +100,26 @@ def _rare_values(place: SeenValues, among: int) -> Iterator[str]:
     if place.count and is_rare(place.count, among):
         yield f"was given only {times(place.count)}"
         return
-    for kind in sorted(place.types.keys() - place.usual_types - {"null"}):
+    for kind in place.rare_types:
         yield f"was {KINDS.get(kind, kind)} only {times(place.types[kind])}"
-    for value, number in place.few_values:
-        if is_rare(number, place.count):
-            yield f"was {quoted(value)} only {times(number)}"
-    if place.exceptions and is_rare(place.exceptions, place.count):
-        yield f"had another value, which is not shown, only {times(place.exceptions)}"
+    values = place.texts.most_common() if place.has_rare_exceptions and place.few_values else place.few_values
+    rare = [(value, number) for value, number in values if is_rare(number, place.count)]
+    yield from (f"was {quoted(value)} only {times(number)}" for value, number in rare)
+    if place.has_rare_exceptions and NOT_KEPT in place.last_action:
+        yield "rarely had a value that is not shown here"
     if place.outliers:
         low, high = place.usual_range
         yield f"was {' and '.join(map(repr, place.outliers))}, and otherwise {low!r} to {high!r}"
+
+
+def calls_to_open(tool: SeenTool, seen: SeenCalls) -> list[int]:
+    """The actions behind those rarities that give no value to search for."""
+    actions = set(tool.examples if is_rare(tool.calls, seen.count) else ())
+    if tool.arguments.calls >= ENOUGH:
+        for place in [*(place for _, place in tool.arguments.places()), tool.resources]:
+            keys = place.rare_types + [NOT_KEPT] * place.has_rare_exceptions
+            actions |= {action for key, action in place.last_action.items() if key in keys}
+    return sorted(actions)[:MAX_LINKED]
 
 
 def left_out(draft: IntentDraft) -> Iterator[str]:

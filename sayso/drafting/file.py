@@ -12,7 +12,6 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
 from actions.analysis.seen_calls import SeenTool
-from actions.analysis.seen_values import is_rare
 from intents.engine.policy import Verdict
 
 from . import evidence
@@ -70,7 +69,7 @@ def _verdict(tool: SeenTool, draft: IntentDraft) -> Iterator[str]:
     yield _comment(f"{tool.name}: {evidence.headline(tool)}")
     yield from (_comment(f"  {line}") for line in evidence.details(tool))
     yield from (_comment(f"  RARE: {line}") for line in evidence.rarities(tool, draft.seen))
-    for pk in tool.examples if is_rare(tool.calls, draft.seen.count) else ():
+    for pk in evidence.calls_to_open(tool, draft.seen):
         yield _comment(f"  See {settings.PUBLIC_URL}{reverse('admin:actions_action_change', args=[pk])}")
     key, verdict = _inline([tool.name])[1:-1], draft.verdicts[tool.name]  # a name such as 1e3 needs quotes
     if not (usual := usual_calls(tool)):

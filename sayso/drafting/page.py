@@ -150,6 +150,7 @@ def _context(request: HttpRequest, draft: IntentDraft) -> dict[str, Any]:
             "headline": evidence.headline(tool),
             "details": list(evidence.details(tool)),
             "rarities": list(evidence.rarities(tool, seen)),
+            "rare_calls": [pk for pk in evidence.calls_to_open(tool, seen) if pk not in tool.examples],
         }
         for tool in draft.tools
     ]

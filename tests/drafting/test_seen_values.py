@@ -17,7 +17,7 @@ VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(K
 def seen(*calls):
     arguments = SeenArguments()
     for call in calls:
-        arguments.add(call)
+        arguments.add(call, 1)
     return arguments
 
 
