@@ -45,6 +45,7 @@ def main() -> None:
         **checker.summary(evidence),
         "faults": run.faults,
         "MCP servers killed": run.servers_killed,
+        "SQL commits cut": len(run.books.cut),
         "actions through /mcp": sum(entry.through_mcp for entry in evidence.entries),
         "replies": run.replies,
         "seconds": round(time.monotonic() - started),

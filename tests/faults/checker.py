@@ -3,12 +3,15 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from tests.faults import books
+
 FINAL = {"succeeded", "failed", "denied", "rejected", "expired", "cancelled"}
 BARRED = {"forbidden", "rejected", "ignored", "session_ended", "permission_revoked", "approver_revoked"}
 REPEATABLE = {"store", "look"}  # declared idempotent, and a read
 VIOLATIONS = ("doubled", "unapproved", "lost", "stuck", "misreported")
 
-PLANNED_ID = "envelope_text::json #>> '{arguments,id}'"  # at /mcp, Sayso chooses the action's own id
+# At /mcp, Sayso chooses the action's own id.
+PLANNED_ID = "coalesce(envelope_text::json #>> '{arguments,id}', action_id)"
 ROWS = f"""
 SELECT {PLANNED_ID} id, count(*) OVER (PARTITION BY {PLANNED_ID}) copies,
     state, reason_code, digest, attempts, effect_possible,
@@ -74,6 +77,8 @@ def misreported(entry, row, deliveries):
     acted = any(each.acted for each in deliveries)
     if row["state"] == "succeeded":
         return not acted
+    if entry.operation == books.CHANGE and (row["effect_possible"] or row["reason_code"] == "stale_revision"):
+        return True  # PostgreSQL can tell whether it committed, and no other action bears on its row
     if row["effect_possible"]:  # it keeps its spend, which is right only where the answer proved nothing
         # Over stdio, a refusal is an error result like any other.
         unclear = entry.answer == "fail_after" or (entry.operation, entry.answer) == ("stdio_write", "refuse")
@@ -86,14 +91,18 @@ def summary(evidence):
     for entry in evidence.entries:
         deliveries = evidence.deliveries.get(entry.id, [])
         if evidence.rows.get(entry.id, {}).get("state") == "unknown":
-            planned = deliveries and entry.answer in ("drop", "crash_after", "crash_before")
+            unclear = entry.answer in ("drop", "crash_after", "crash_before")
+            planned = deliveries and unclear and entry.operation != books.CHANGE
             cause = "no clear answer, as planned" if planned else "a fault"
             unknown[f"{cause}; {'ran' if any(each.acted for each in deliveries) else 'did not run'}"] += 1
         if len(deliveries) > 1:
             repeats[entry.operation] += 1
+    names = {entry.id for entry in evidence.entries if entry.operation == books.CHANGE}
+    changes = [row for name, row in evidence.rows.items() if name in names]
     return {
         **{kind: len(ids) for kind, ids in violations(evidence).items()},
         "outcomes": dict(Counter(f"{row['state']}/{row['reason_code']}" for row in evidence.rows.values())),
+        "SQL changes": dict(Counter(f"{row['state']}/{row['reason_code']}" for row in changes)),
         "unknown": dict(unknown),
         "delivered more than once": dict(repeats),
     }

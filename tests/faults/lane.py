@@ -9,6 +9,7 @@ from secrets import token_hex
 
 import httpx
 
+from tests.faults import books
 from tests.faults.mcp_call import McpCall
 from tests.harness.gateway import NO_TLS
 
@@ -73,7 +74,13 @@ class Lane:
         envelope = {"actionId": entry.id, "operation": entry.operation, "arguments": entry.arguments}
         if entry.fate == "ignored":
             envelope["expiresAt"] = (datetime.now(UTC) + timedelta(seconds=2)).isoformat()
-        self.meet_fate(self.call("POST", "actions", envelope))
+        action, deadline = self.call("POST", "actions", envelope), time.monotonic() + PATIENCE
+        while action["state"] == "proposed" and time.monotonic() < deadline:
+            action = self.call("GET", f"actions/{entry.id}/wait?timeout=0.1")
+        if entry.operation == books.CHANGE and action["state"] in ("denied", "expired"):  # it has no card
+            entry.digest = action["digest"]
+        else:
+            self.meet_fate(action)
 
     def meet_fate(self, action):
         self.action, self.path = action, f"actions/{action['actionId']}"

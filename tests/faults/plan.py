@@ -4,8 +4,11 @@ import json
 from dataclasses import dataclass, field
 from random import Random
 
+from tests.faults import books
+
 LANES = 12  # agents that work at once, each with its own actor and its own reviewer
-OPERATIONS = {"charge": 25, "store": 15, "look": 10, "by_host": 20, "stdio_write": 18, "http_write": 12}
+OPERATIONS = {"charge": 20, "store": 13, "look": 8, "by_host": 18, "stdio_write": 16, "http_write": 11}
+OPERATIONS[books.CHANGE] = 14
 MCP_SERVERS = ("stdio", "http")  # each has the tool `write`
 THROUGH_MCP = 0.5  # the share of their calls that is submitted at /mcp, where the fate allows it
 FATES = {
@@ -49,6 +52,8 @@ class PlannedAction:
     @property
     def arguments(self):
         verdict = {"allowed": "allow", "forbidden": "deny"}.get(self.fate, "ask")
+        if self.operation == books.CHANGE:
+            return {"sql": books.INSERT, "params": [f"<{self.id} {self.answer}>", verdict]}
         return {"id": self.id, "verdict": verdict, "answer": self.answer}
 
 
@@ -68,11 +73,15 @@ def entries(seed, count):
         yield PlannedAction(f"a{number}", operation, fate, pick(ANSWERS), through_mcp=through_mcp)
 
 
-def configuration(target_url, stdio, http, timeout):
+def configuration(target_url, stdio, http, books_url, timeout):
     words = {name: {"type": "string"} for name in ("id", "verdict", "answer")}
     rules = [
         {"when": "args.verdict == 'allow'", "verdict": "ALLOW"},
         {"when": "args.verdict == 'ask'", "verdict": "ASK"},
+    ]
+    sql_rules = [
+        {"when": "args.params[1] == 'allow' && facts.preview.rows == 1", "verdict": "ALLOW"},
+        {"when": "args.params[1] == 'ask'", "verdict": "ASK"},
     ]
     operations = [
         {"name": "charge", "connection": "bank", "request": "POST /charge"},
@@ -85,8 +94,9 @@ def configuration(target_url, stdio, http, timeout):
         {"name": "depot", "type": "http", "url": target_url},
         {"name": "stdio", "type": "mcp", "command": stdio.command, "directory": str(stdio.folder)},
         {"name": "http", "type": "mcp", "url": http.url},
+        {"name": "books", "type": "sql", "url": books_url, "credential": "SAYSO_CREDENTIAL_BOOKS"},
     ]
-    resources = [f"{each}/*" for each in ("things", *MCP_SERVERS)]
+    resources = [f"{each}/*" for each in ("things", *MCP_SERVERS)] + ["books/public/entries/*"]
     shared = {"resource": "things/{id}", "arguments": {"properties": words, "required": list(words)}}
     intent = {"name": "work", "type": "intent", "reviewers": "leads", "ask_timeout": "8h"}
     intent["suspend_after_rejections"] = 0  # each lane keeps one session through all of its rejections
@@ -102,7 +112,7 @@ def configuration(target_url, stdio, http, timeout):
             "permissions": [
                 {"name": "work", "group": "staff", "operations": list(OPERATIONS), "resources": resources}
             ],
-            "policies": [intent | {"verdicts": dict.fromkeys(OPERATIONS, rules)}],
+            "policies": [intent | {"verdicts": dict.fromkeys(OPERATIONS, rules) | {books.CHANGE: sql_rules}}],
             "agents": [{"name": "worker", "intent": "work"}],
         }
     )

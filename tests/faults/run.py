@@ -12,6 +12,7 @@ import psycopg
 from psycopg.rows import dict_row
 
 from tests.faults import checker, mcp_servers, plan
+from tests.faults.books import Books
 from tests.faults.cluster import Cluster, frozen, kill
 from tests.faults.lane import PATIENCE, UNSETTLED, Lane
 from tests.faults.ledger import Ledger
@@ -40,11 +41,13 @@ class Run:
         self.replies, self.faults, self.lock = Counter(), Counter(), threading.Lock()
         self.stdio = mcp_servers.OverStdio(self.ledger.url, folder)
         self.http = mcp_servers.OverHttp(self.ledger.url)
+        self.books = Books(postgres)
         self.servers_killed = 0
         self.cluster = Cluster(
             folder,
             DATABASE_URL=postgres.create(),
             REDIS_URL=redis.url,
+            SAYSO_CREDENTIAL_BOOKS=self.books.password,
             SAYSO_LEASE_GRACE=str(GRACE),
             SAYSO_CALLER_LEASE=str(timeout),
             SAYSO_LOCK_TIMEOUT=str(timeout),
@@ -58,17 +61,17 @@ class Run:
             self.drive(entries, faults, progress)
             self.wait_until_settled()
             rows = {row["id"]: row for row in self.sql(checker.ROWS)}
-            return checker.Evidence(
-                entries, dict(self.ledger.deliveries), rows, self.stdio.kill_leftovers(self.time_to_end)
-            )
+            deliveries = dict(self.ledger.deliveries) | self.books.deliveries()
+            return checker.Evidence(entries, deliveries, rows, self.stdio.kill_leftovers(self.time_to_end))
         finally:
             self.cluster.close()
             self.http.close()
             self.ledger.close()
+            self.books.close()
 
     def start(self):
         self.cluster.provision(
-            plan.configuration(self.ledger.url, self.stdio, self.http.start(), self.timeout)
+            plan.configuration(self.ledger.url, self.stdio, self.http.start(), self.books.url, self.timeout)
         )
         for name in plan.MCP_SERVERS:
             imported = self.cluster.run("import-tools", name)

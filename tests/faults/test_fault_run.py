@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.faults import checker, plan
+from tests.faults import books, checker, plan
 from tests.faults.ledger import Delivery
 from tests.faults.run import FAULTS, Run
 
@@ -14,8 +14,8 @@ def found(evidence):
 
 
 def test_nothing_is_doubled_unapproved_lost_or_stuck_under_every_kind_of_fault(tmp_path, postgres, redis):
-    run = Run(tmp_path, postgres, redis, seed=7, timeout=2)
-    evidence = run.play(list(plan.entries(7, 160)), len(FAULTS))
+    run = Run(tmp_path, postgres, redis, seed=11, timeout=2)
+    evidence = run.play(list(plan.entries(11, 160)), len(FAULTS))
     assert found(evidence) == {}
     assert run.replies["500"] == 0
     assert set(run.faults) == set(FAULTS)
@@ -25,13 +25,14 @@ def test_nothing_is_doubled_unapproved_lost_or_stuck_under_every_kind_of_fault(t
     assert run.replies["result through /mcp"]
     assert run.replies["call repeated through /mcp"]
     assert run.servers_killed > 1  # and so a stdio server too
+    assert "succeeded" in {evidence.rows[name]["state"] for name in run.books.cut}
 
 
 def test_the_run_fails_when_the_claim_is_broken_and_processes_are_left(tmp_path, postgres, redis):
     run = Run(tmp_path, postgres, redis, seed=7, timeout=2)
     run.cluster.env["DJANGO_SETTINGS_MODULE"] = "tests.faults.broken_claim"
     run.cluster.env["SAYSO_SWEEP_INTERVAL"] = "0.05"
-    writes = ("charge", "stdio_write", "http_write")
+    writes = ("charge", "stdio_write", "http_write", books.CHANGE)
     entries = [
         plan.PlannedAction(f"{name}-{n}", name, "approved", "slow") for name in writes for n in range(4)
     ]
@@ -43,9 +44,11 @@ def test_the_run_fails_when_the_claim_is_broken_and_processes_are_left(tmp_path,
 
 ENTRY = plan.PlannedAction("a", "charge", "approved", "ok", "digest", 1.0, {"approve"}, {"approved"})
 ROW = {"state": "succeeded", "digest": "digest", "attempts": 1, "decisions": ["approve"]}
-ROW |= {"effect_possible": False, "copies": 1}
+ROW |= {"effect_possible": False, "copies": 1, "reason_code": "done"}
 SENT = Delivery(2.0, "key", ENTRY.arguments, acted=True)
 FAILING, KEPT = ENTRY.arguments | {"answer": "fail_after"}, {"state": "failed", "effect_possible": True}
+SQL = {"operation": books.CHANGE}
+COMMITTED = replace(SENT, arguments=replace(ENTRY, **SQL).arguments)
 
 
 @pytest.mark.parametrize(
@@ -77,6 +80,11 @@ FAILING, KEPT = ENTRY.arguments | {"answer": "fail_after"}, {"state": "failed", 
         ({"answer": "fail_after"}, KEPT, [Delivery(2, "key", FAILING, True)], set()),
         ({}, KEPT, [], {"misreported"}),
         ({}, {"state": "denied"}, [SENT], {"misreported"}),
+        (SQL, {"attempts": 2}, [COMMITTED], set()),
+        (SQL, {"attempts": 2}, [COMMITTED, COMMITTED], {"doubled"}),
+        (SQL, {}, [], {"misreported"}),
+        (SQL, {"state": "failed"}, [COMMITTED], {"misreported"}),
+        (SQL, {"state": "denied", "reason_code": "stale_revision"}, [], {"misreported"}),
     ],
 )
 def test_the_checker_finds_each_kind_of_violation(entry, row, deliveries, expected):
