@@ -18,6 +18,7 @@ PARTS = (
     "facts",
     "mcp",
     "openapi",
+    "sql",
     "crowd",
     "rival",
     "history",
