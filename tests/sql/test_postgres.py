@@ -88,6 +88,20 @@ def test_a_query_gives_nothing_once_a_function_reads_more_than_was_judged(shop):
         assert SECRET not in repr(outcome)
 
 
+def test_an_error_in_a_function_that_no_word_of_the_statement_names_is_judged(shop):
+    shop.script("""
+        CREATE FUNCTION known(text) RETURNS bool LANGUAGE plpgsql AS $$ BEGIN
+            RAISE insufficient_privilege USING MESSAGE = (SELECT pay FROM salaries);
+        END $$;
+        CREATE DOMAIN employee AS text CHECK (known(VALUE)); CREATE TABLE badges (who employee);
+    """)
+    in_run = CONNECTOR.run(shop.approved("SELECT ('(' || name || ')')::badges FROM customers"))
+    assert in_run.reason.code == Code.STALE_REVISION
+    in_parser = shop.inspect("SELECT '(a)'::badges")
+    assert "shop/public/salaries/read" in in_parser.resources
+    assert SECRET not in in_parser.fault.message
+
+
 def test_a_partition_is_judged_with_its_table_and_shown_as_it(shop):
     shop.script(EVENTS)
     assert shop.touched("SELECT * FROM events_old") == {"events_old/read", "events/read"}
@@ -153,6 +167,17 @@ def test_ordinary_columns_and_an_extensions_overloads_are_no_doubt(shop):
     assert result["rows"] == [["Ines", *[None] * 6]]
 
 
+def test_a_built_in_function_that_cannot_be_meant_is_no_doubt(shop):
+    shop.script("""
+        CREATE EXTENSION pgcrypto; ALTER TABLE orders ADD system text;
+        CREATE FUNCTION public.pi() RETURNS float8 LANGUAGE sql AS 'SELECT 3.0';
+    """)
+    sql = "SELECT o.system, length(gen_random_uuid()::text), pi() > 3 FROM orders o TABLESAMPLE SYSTEM (100)"
+    assert shop.run(sql).result["rows"] == [[None, 36, True]] * 3
+    typed = "SELECT * FROM jsonb_to_record($1) AS x (a char(2), b timestamp(0))"
+    assert shop.run(typed, {"a": "de"}).result["rows"] == [["de", None]]
+
+
 def test_each_harmless_function_is_built_in_and_volatile_only_by_clock_or_chance(shop):
     found = shop.admin.execute(
         "SELECT proname, bool_or(provolatile = 'v') FROM pg_proc WHERE proname = ANY(%s) GROUP BY 1",
@@ -178,6 +203,27 @@ def test_rows_are_paired_with_no_key_a_changed_key_and_an_upsert(shop):
         "insert": [(None, [7, 1, "b"])],
         "update": [([1, 1, "pen"], [1, 1, "c"])],
     }
+
+
+def test_the_first_row_of_an_empty_table_is_counted(shop):
+    shop.script("CREATE TABLE log (what text)")
+    assert counts(shop.changes("INSERT INTO log VALUES ('x')")) == {("log", "insert"): (1, "")}
+
+
+def test_rows_are_found_whatever_the_type_of_their_key_is(shop):
+    shop.script("""
+        CREATE EXTENSION ltree; CREATE TYPE pair AS (a integer, b text);
+        CREATE TYPE mood AS ENUM ('calm'); CREATE DOMAIN temper AS mood; CREATE DOMAIN code AS text;
+    """)
+    keys = {"ltree": "a.b", "integer[]": "{1,2}", "pair": "(1,a)", "mood": "calm", "temper": "calm"}
+    for number, (kind, key) in enumerate((keys | {"code": "a\\b", "bytea": "\\x00"}).items()):
+        shop.script(f"CREATE TABLE t{number} (k {kind} PRIMARY KEY); INSERT INTO t{number} VALUES ('{key}')")
+        assert shop.changes(f"DELETE FROM t{number}")[f"t{number}", "delete"].sample == [([key], None)]
+
+
+def test_a_plan_that_is_too_deep_for_this_python_is_refused(shop):
+    found = shop.inspect("INSERT INTO orders (total) SELECT 1" + " EXCEPT SELECT 2" * 300)
+    assert found.changes or "nested too deeply" in found.fault.message
 
 
 def test_locks_second_changes_and_rolled_back_ones_are_not_changed_rows(shop):
@@ -214,6 +260,7 @@ def test_a_fault_names_the_constraint_and_only_its_detail_holds_values(shop):
     assert "ines@example.com" in taken.detail
     assert "old" not in shop.inspect("UPDATE orders SET total = status::int").fault.message
     assert 'column "nope" does not exist' in shop.inspect("SELECT nope FROM orders").fault.message
+    assert 'type integer: "ten"' in shop.inspect("UPDATE orders SET total = 'ten'").fault.message
     shop.trigger(
         "tell", "DELETE ON orders", "RAISE check_violation USING CONSTRAINT = (SELECT pay FROM salaries)"
     )
@@ -225,7 +272,7 @@ def test_a_fault_names_the_constraint_and_only_its_detail_holds_values(shop):
 @pytest.mark.parametrize(
     ("setup", "cause"),
     [
-        ("REVOKE ALL ON order_items FROM agent", "may not SELECT"),
+        ("REVOKE ALL ON order_items FROM agent", '"order_items", which the role may not SELECT'),
         ("ALTER TABLE order_items ENABLE ROW LEVEL SECURITY", "Row security"),
         (
             """CREATE TABLE log (); CREATE FUNCTION wipe() RETURNS trigger SECURITY DEFINER LANGUAGE plpgsql
@@ -373,7 +420,8 @@ def test_a_view_with_a_trigger_and_a_table_with_row_security_show_their_rows(sho
         END $$;
         CREATE TRIGGER instead INSTEAD OF UPDATE ON named FOR EACH ROW EXECUTE FUNCTION instead();
         ALTER TABLE order_items ENABLE ROW LEVEL SECURITY;
-        CREATE POLICY mine ON order_items USING (order_id = 1);
+        CREATE FUNCTION first_order() RETURNS integer LANGUAGE sql AS 'SELECT min(id) FROM orders';
+        CREATE POLICY mine ON order_items USING (order_id = first_order());
     """)
     assert shop.changes("UPDATE named SET name = 'x' WHERE id = 3")["orders", "update"].sample == [
         ([3, 2, "open", 30, None], [3, 2, "open", 30, "x"])

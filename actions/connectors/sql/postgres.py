@@ -68,6 +68,7 @@ WHERE pg_has_role(oid, 'MEMBER') AND power IS NOT NULL ORDER BY 1
 """
 IS_ARRAY = "SELECT typcategory = 'A' FROM pg_type WHERE oid = $1::oid"
 MAX_HINTED_ROWS = 200
+FAULTS_OF_THE_TEXT = ("0A", "22", "3F", "42")  # the classes of SQLSTATE for syntax, names and constants
 
 
 def check_url(url: str) -> None:
@@ -88,7 +89,7 @@ class Postgres(Database):
         self._alias = ""  # of its target
         self._columns: list[str] = []
         self._values: list[Any] = []  # of its parameters
-        self._counters: dict[int, Counts] = {}
+        self._counters_at_start: dict[int, Counts] = {}
         try:
             is_sayso, self._keeps_counts = self._session.look_up(START)[0]
             if is_sayso:
@@ -101,22 +102,29 @@ class Postgres(Database):
         self._session.close()
 
     def reach(self, statement: Statement) -> set[Access]:
-        # Planning already calls some functions, so they are checked before that.
+        if not self._keeps_counts:
+            raise Rejected("Sayso cannot tell what it would touch: an admin must turn track_counts on.")
+        # Parsing and planning already call some functions, so those are checked first.
         self.needs_rehearsal = check_calls(self._session, statement)
-        self._columns = self._prepare(statement)
+        self._counters_at_start = self._relations.counters({})
+        with self._accounting_for_errors():
+            self._columns = self._prepare(statement)
         self._note_reach()
         with self._accounting_for_errors():
             options = "VERBOSE, FORMAT JSON" if statement.target else "COSTS OFF"
             plan = self._session.run(f"EXPLAIN ({options}) {statement.text}", self._values)
         if statement.target:
-            json.loads(plan[0][0], object_hook=self._note_writes)
+            try:
+                json.loads(plan[0][0], object_hook=self._note_writes)
+            except RecursionError:
+                raise Rejected("Its plan is nested too deeply. Split the statement.") from None
         self._note_reach()  # now with partitions, and the verbs
         return self._reached
 
     def query(self, statement: Statement, rows: Rows) -> set[Access]:
-        with self._accounting_for_errors(counting=self.needs_rehearsal):
+        with self._accounting_for_errors():
             found = self._returned(statement.text, len(self._columns))
-        touched = self._reached | self._relations.touched(self._counters)
+        touched = self._reached | self._relations.touched(self._counters())
         self._collect(found, rows, touched)
         return touched
 
@@ -125,19 +133,20 @@ class Postgres(Database):
         target = next(each for each in self._relations.known.values() if each.table == statement.target)
         shape = shape_of(self._session, target)
         text, key = self._returning_key(statement, target, shape)
-        with self._accounting_for_errors(counting=True):
+        with self._accounting_for_errors():
             if key or statement.returning:
                 found = self._returned(text, len(self._columns) + len(key))
             else:
                 found = self._session.run(text, self._values)
             self._session.run("SET CONSTRAINTS ALL IMMEDIATE")
-        touched = self._reached | self._relations.touched(self._counters, self._planned, ran=True)
+        counters = self._counters()
+        touched = self._reached | self._relations.touched(counters, self._planned, ran=True)
         if statement.returning:
             self._collect(found, rows, touched)
         keys = [row[-len(key) :] for row in found if key and row[0]]
         hint = having_keys(key, keys) if 0 < len(keys) <= MAX_HINTED_ROWS else ""
         try:
-            self._tally(tally, statement.assigned_among(shape.columns), {target.root: hint})
+            self._tally(tally, counters, statement.assigned_among(shape.columns), {target.root: hint})
         except Rejected as refusal:
             refusal.touched = touched
             raise
@@ -192,7 +201,7 @@ class Postgres(Database):
         text = f"PostgreSQL {info.server_version // 10000} answers to the role {info.user}"
         powers = [power for (power,) in self._session.look_up(POWERS)]
         if not self._keeps_counts:
-            return Health("FAIL", f"{text}, but track_counts is off, so no change can be previewed")
+            return Health("FAIL", f"{text}, but track_counts is off, so no statement can be judged")
         if powers:
             which = "is a superuser" if "SUPERUSER" in powers else f"has {', '.join(powers)}"
             return Health("note", f"{text}, which {which}. Use a role with only the grants that agents need")
@@ -213,8 +222,11 @@ class Postgres(Database):
             if result.status != pq.ExecStatus.COMMAND_OK:
                 state = (result.error_field(pq.DiagnosticField.SQLSTATE) or b"08006").decode()
                 cause = (result.error_field(pq.DiagnosticField.MESSAGE_PRIMARY) or b"").decode()
-                if state.startswith(("42", "0A")):  # about its syntax and its names, as no row has been read
-                    raise Rejected(f"PostgreSQL refused it: {cause[:500]}.", touched=set())
+                # Only a function, such as a domain's check, can have read a row. Its error has a context.
+                if state.startswith(FAULTS_OF_THE_TEXT) and not result.error_field(
+                    pq.DiagnosticField.CONTEXT
+                ):
+                    raise Rejected(f"PostgreSQL refused it: {cause[:500]}.")
                 raise errors.lookup(state)(cause)
         for place, value in enumerate(statement.params):
             if isinstance(value, list) and self._session.look_up(IS_ARRAY, result.param_type(place))[0][0]:
@@ -236,24 +248,22 @@ class Postgres(Database):
                 self._planned |= {Access(table, verb) for verb in verbs}
         return node
 
+    def _counters(self) -> dict[int, Counts]:
+        return self._relations.counters(self._counters_at_start)
+
     @contextmanager
-    def _accounting_for_errors(self, *, counting: bool = False) -> Iterator[None]:
-        """Leaves in `_counters` what the block did, and says in a Rejected what it had touched."""
-        if counting and not self._keeps_counts:
-            raise Rejected("Sayso cannot tell what it would touch: an admin must turn track_counts on.")
-        start = self._relations.counters({}) if counting else {}
+    def _accounting_for_errors(self) -> Iterator[None]:
+        """Says in a Rejected what the statement had touched."""
         self._session.run("SAVEPOINT statement")
         try:
             yield
         except Rejected as refusal:
             self._session.run("ROLLBACK TO statement")
-            counters = self._relations.counters(start) if counting else {}
-            refusal.touched = self._reached | self._relations.touched(counters, self._planned)
+            refusal.touched = self._reached | self._relations.touched(self._counters(), self._planned)
             if self.needs_rehearsal:
                 refusal.detail = ""  # no counter tells that a function has read the catalog
             raise
         self._session.run("RELEASE statement")
-        self._counters = self._relations.counters(start) if counting else {}
 
     def _returned(self, text: str, width: int) -> list[Any]:
         """Its first rows, each after a flag. Past a total size, that is false and the values are null."""
@@ -281,17 +291,19 @@ class Postgres(Database):
 
     def _returning_key(self, statement: Statement, target: Relation, shape: Shape) -> tuple[str, list[str]]:
         """The statement, made to return its rows' key too if that alters nothing else. It spares a scan."""
-        if not shape.key or not shape.readable or shape.row_security or shape.has_rules:
+        if not shape.key_is_plain or not shape.readable or shape.row_security or shape.has_rules:
             return statement.text, []
         if any(each.table == target.table for each in self._planned):
             key = ", ".join(quote(self._alias, column) for column in shape.key)
             return f"{statement.text}\n{',' if statement.returning else 'RETURNING'} {key}", shape.key
         return statement.text, []
 
-    def _tally(self, tally: Tally, assigned: dict[str, bool], hints: dict[int, str]) -> None:
+    def _tally(
+        self, tally: Tally, counters: dict[int, Counts], assigned: dict[str, bool], hints: dict[int, str]
+    ) -> None:
         known = self._relations.known
         changed: defaultdict[int, dict[Relation, Counts]] = defaultdict(dict)
-        for oid, counts in self._counters.items():
+        for oid, counts in counters.items():
             if any(counts.written):
                 changed[known[oid].root][known[oid]] = counts
         if not changed:

@@ -24,6 +24,9 @@ SELECT ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND a
     ARRAY(SELECT attname::text FROM pg_constraint, unnest(conkey) WITH ORDINALITY key (number, place),
         pg_attribute WHERE conrelid = c.oid AND contype = 'p' AND attrelid = c.oid AND attnum = number
         ORDER BY place),
+    (SELECT bool_and(typtype = 'e' OR typcategory <> 'A' AND coalesce(nullif(typbasetype, 0), t.oid) < 16384)
+        FROM pg_constraint, pg_attribute JOIN pg_type t ON t.oid = atttypid
+        WHERE conrelid = c.oid AND contype = 'p' AND attrelid = c.oid AND attnum = ANY(conkey)) IS TRUE,
     ARRAY(SELECT confrelid FROM pg_constraint WHERE conrelid = c.oid AND contype = 'f'
         AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd'))),
     has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE'),
@@ -39,6 +42,7 @@ class Shape(NamedTuple):
     columns: list[str]
     numbers: list[str]  # the columns that are not read as text
     key: list[str]
+    key_is_plain: bool  # there is one, and the built-in `=` compares each of its columns with a text
     cascades_from: list[int]
     readable: bool
     row_security: bool
@@ -74,15 +78,18 @@ class ChangeFinder:
         """
         shapes = {part: shape_of(self._now, part) for part in self._parts}
         expected = [sum(counts.written[place] for counts in self._parts.values()) for place in range(3)]
-        if not all(shape.readable for shape in shapes.values()):
+        only_inserts = expected[0] == sum(expected)
+        row_security = any(shape.row_security for shape in shapes.values())
+        if unreadable := [part.table for part, shape in shapes.items() if not shape.readable]:
             added = new_tally("insert")
-            if added.cause and expected[0] == sum(
-                expected
-            ):  # a log: the fingerprint has only its count anyway
+            if added.cause and only_inserts:  # a log: the fingerprint has only its count anyway
                 added.count = expected[0]
                 return {"insert": added}
-            raise Rejected("It changes a table that the role may not SELECT, so Sayso cannot show the rows.")
-        if not hint and expected[0] == sum(expected):
+            name = quote(*min(unreadable))
+            raise Rejected(
+                f"It changes {name}, which the role may not SELECT, so Sayso cannot show the rows."
+            )
+        if not hint and only_inserts:
             hint = f"ctid >= '({max(min(each.pages for each in shapes.values()) - LAST_PAGES, 0)},0)'"
         # A row that another transaction has locked too has a multixact's number in xmax.
         searches = [(hint, hint)] * bool(hint) + [(f"age(xmax) <= {self._own_age}", "true"), ("true", "true")]
@@ -91,11 +98,13 @@ class ChangeFinder:
             with self._now.aside(), self._before.aside():
                 for session in (self._now, self._before):
                     session.run("SET LOCAL enable_seqscan = off")  # or it may scan the table for each batch
+                    if row_security:  # a policy's function may name its tables without their schema
+                        session.run("SET LOCAL search_path = pg_catalog, public, pg_temp")
                 for part, counts in self._parts.items():
                     self._search(quote(*part.table), counts, old_condition, new_condition, tallies)
             if [tallies[verb].count for verb in WRITES] == expected:
                 return tallies
-        if any(shape.row_security for shape in shapes.values()):
+        if row_security:
             raise Rejected(
                 "Row security may hide some of the rows that it changes, so Sayso cannot show them."
             )

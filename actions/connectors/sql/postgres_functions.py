@@ -39,11 +39,11 @@ array_to_json json_array_elements json_array_elements_text json_array_length jso
 json_build_object json_each json_each_text json_extract_path json_extract_path_text json_object
 json_object_keys json_populate_record json_populate_recordset json_strip_nulls json_to_record
 json_to_recordset json_typeof jsonb_array_elements jsonb_array_elements_text jsonb_array_length
-jsonb_build_array jsonb_build_object jsonb_each jsonb_each_text jsonb_exists jsonb_extract_path
+jsonb_build_array jsonb_build_object jsonb_each jsonb_each_text jsonb_extract_path
 jsonb_extract_path_text jsonb_insert jsonb_object jsonb_object_keys jsonb_path_exists jsonb_path_match
 jsonb_path_query jsonb_path_query_array jsonb_path_query_first jsonb_populate_record jsonb_populate_recordset
 jsonb_pretty jsonb_set jsonb_set_lax jsonb_strip_nulls jsonb_to_record jsonb_to_recordset jsonb_typeof
-row_to_json to_json to_jsonb
+jsonb_exists jsonb_exists_all jsonb_exists_any row_to_json to_json to_jsonb
 
 daterange int4range int8range isempty lower_inc lower_inf numrange range_merge tsrange tstzrange upper_inc
 upper_inf
@@ -53,8 +53,9 @@ websearch_to_tsquery
 
 abbrev broadcast family host hostmask masklen netmask network
 
-bool enum_first enum_last enum_range float4 float8 gen_random_uuid int2 int4 int8 num_nonnulls num_nulls
-pg_size_pretty pg_typeof text
+bool char float4 float8 int2 int4 int8 money numeric point text time timestamp timestamptz timetz xml
+
+enum_first enum_last enum_range gen_random_uuid num_nonnulls num_nulls pg_size_pretty pg_typeof
 """
 HARMLESS = frozenset(_HARMLESS.split())
 
@@ -66,14 +67,18 @@ p.oid >= 16384 AND NOT (p.provolatile = 'i' AND EXISTS (
 ))
 """
 # Each function that the statement may call without the parser seeing it, and what would have to be written.
-# The built-in ones that it leaves out by name are casts, and common names of columns and types.
+# No statement can call one that takes `internal`, nor one that a built-in one hides, as with pgcrypto's
+# gen_random_uuid.
 # An extension's operator may be only stable, as pg_trgm's `%` is, which reads a setting.
 HIDDEN_CALLS = f"""
 WITH calls (function, kind, spelling) AS (
     SELECT oid, CASE WHEN proname = ANY($1::name[]) THEN 'function' ELSE 'attribute' END, proname
-    FROM pg_proc WHERE proname = ANY($1::name[] || $2::name[])
+    FROM pg_proc f WHERE proname = ANY($1::name[] || $2::name[])
         AND pronamespace IN ('pg_catalog'::regnamespace, to_regnamespace('public'))
-        AND prorettype <> 'trigger'::regtype
+        AND prorettype <> 'trigger'::regtype AND 'internal'::regtype <> ALL(proargtypes)
+        AND (oid < 16384 OR pronargs > 0 OR NOT EXISTS (
+            SELECT FROM pg_proc WHERE oid < 16384 AND proname = f.proname AND pronargs = 0
+        ))
         AND (proname = ANY($1::name[]) OR pronargs >= 1 AND pronargs - pronargdefaults <= 1)
     UNION ALL
     SELECT oprcode, 'operator', oprname FROM pg_operator o WHERE oid >= 16384 AND NOT EXISTS (
@@ -91,7 +96,6 @@ WITH calls (function, kind, spelling) AS (
 SELECT kind, spelling, pronamespace::regnamespace::text AS schema, proname AS name, p.oid < 16384 AS built_in
 FROM calls, LATERAL (SELECT * FROM pg_proc WHERE oid = function OFFSET 0) p
 WHERE {USERS_OWN} OR p.oid < 16384 AND provolatile <> 'i'
-    AND proname NOT IN ('time', 'timetz', 'timestamp', 'timestamptz', 'numeric', 'money', 'xml')
 """  # noqa: S608
 KINDS = {
     "function": "a function",

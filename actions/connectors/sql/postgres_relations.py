@@ -14,12 +14,14 @@ LOCKS = """
 SELECT relation, mode FROM pg_lock_status() WHERE pid = pg_backend_pid() AND locktype = 'relation'
 """
 # Unlike locks, these outlast an error, also one that a function catches.
+# Since PostgreSQL 16, a row that goes on a new page fetches no block.
 COUNTERS = """
 SELECT coalesce(indrelid, oid), sum(pg_stat_get_xact_tuples_inserted(oid))::int8,
     sum(pg_stat_get_xact_tuples_updated(oid))::int8, sum(pg_stat_get_xact_tuples_deleted(oid))::int8,
     sum(pg_stat_get_xact_numscans(oid))::int8, sum(pg_stat_get_xact_blocks_fetched(oid))::int8
 FROM pg_class LEFT JOIN pg_index ON indexrelid = oid
-WHERE oid >= 16384 AND pg_stat_get_xact_numscans(oid) + pg_stat_get_xact_blocks_fetched(oid) > 0
+WHERE oid >= 16384 AND pg_stat_get_xact_numscans(oid) + pg_stat_get_xact_blocks_fetched(oid)
+    + pg_stat_get_xact_tuples_inserted(oid) > 0
 GROUP BY 1
 """
 # The stored trees are searched, since pg_depend leaves out whatever is built in.
