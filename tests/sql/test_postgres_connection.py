@@ -209,3 +209,5 @@ def test_the_manuals_grants_are_enough_and_leave_other_tables_closed(shop):
     assert shop.run("DELETE FROM orders WHERE status = 'old'").result["rows"] == 5
     assert isinstance(CONNECTOR.prove(replace(shop.job(RAISE), receipt=shop.receipts[-1])), Succeeded)
     assert "permission denied" in shop.inspect("SELECT * FROM salaries").detail
+    shop.functions = ("current_setting",)
+    assert shop.run("SELECT current_setting('temp_file_limit')").result["rows"] == [["1GB"]]
