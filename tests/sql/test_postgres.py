@@ -152,8 +152,8 @@ def test_a_function_that_the_statement_does_not_show_must_be_listed(shop):
     }.items():
         assert repr(name) in shop.inspect(sql).fault.message, sql
     assert shop.run("SELECT 1 AS checked").result["rows"] == [[1]]
-    shop.functions = ("leak",)
-    assert "salaries/read" in shop.touched("SELECT o.leak FROM orders o")
+    for shop.functions in (("leak",), ("public.Leak",)):
+        assert "salaries/read" in shop.touched("SELECT o.leak FROM orders o")
 
 
 def test_ordinary_columns_and_an_extensions_overloads_are_no_doubt(shop):

@@ -5,6 +5,7 @@ import re
 from intents.engine.reasons import quoted
 
 from .database import Rejected, Statement
+from .names import lower_ascii
 from .postgres_session import Session
 
 # They compute a value from their arguments, the clock or chance. None reads a table, a file or a setting.
@@ -108,7 +109,8 @@ KINDS = {
 
 def check_calls(session: Session, statement: Statement) -> bool:
     """Refuses a call that the parser could not see. True if one that is allowed may touch tables."""
-    listed, text = set(session.target.functions), statement.text.lower()
+    listed = {*session.target.functions, *map(lower_ascii, session.target.functions)}
+    text = statement.text.lower()
     opaque = bool(statement.functions & {name.rpartition(".")[2] for name in listed})
     calls = session.look_up(HIDDEN_CALLS, list(statement.functions), list(statement.attributes))
     for kind, spelling, schema, name, built_in in calls:
