@@ -24,12 +24,18 @@ from intents.models.fields import LinesInput
 
 from . import given_facts
 
+NOT_INSPECTED = (
+    "Only the resources that the arguments name were judged. In a real call the target may report more, "
+    "such as the tables behind a view, a cascade or a trigger."
+)
+
 
 @dataclass(frozen=True)
 class Explanation:
     ruling: Ruling
     resources: list[str]
     unsatisfiable_reviews: list[Review]  # the approvals that too few people could give
+    note: str = ""  # why a real submission may fare worse
 
     @property
     def needs(self) -> list[str]:
@@ -126,7 +132,8 @@ def explain(
         ruling = Ruling.denial(denial.reason)
     unsatisfiable_reviews = reviewers.unmet(ruling.reviews, actor)
     transaction.set_rollback(True)  # reading an actor's total brings its window up to date
-    return Explanation(ruling, action.resources, unsatisfiable_reviews)
+    may_reach_more = ruling.verdict != Verdict.DENY and action.definition.operation.inspected
+    return Explanation(ruling, action.resources, unsatisfiable_reviews, NOT_INSPECTED * may_reach_more)
 
 
 class ObjectInput(JsonInput):

@@ -34,4 +34,6 @@ class Command(DatabaseCommand):
         lines += [f"needs: {review}" for review in answer.needs]
         for number, (finding, place) in enumerate(answer.reasons):
             lines.append(f"{'also' if number else 'decided by'}: {place}: {finding.message}")
+        if answer.note:
+            lines.append(f"note: {answer.note}")
         self.stdout.write("\n".join(lines))
