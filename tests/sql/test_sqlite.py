@@ -36,6 +36,30 @@ def test_rows_with_no_rowid_are_followed_in_wal_mode_beside_a_reader(connect, st
 
 
 @on_sqlite
+def test_a_row_that_moves_and_is_changed_again_counts_once(analyst, store):
+    store.script("""
+        CREATE TABLE tree (id integer PRIMARY KEY, parent REFERENCES tree ON UPDATE CASCADE);
+        CREATE TABLE tags (name text COLLATE NOCASE PRIMARY KEY, edits) WITHOUT ROWID;
+        INSERT INTO tree VALUES (1, 1), (2, 1); INSERT INTO tags VALUES ('a', 0)
+    """)
+    store.trigger("edited", "UPDATE OF name ON tags", "UPDATE tags SET edits = edits + 1")
+    for sql, rows in {
+        "UPDATE tree SET id = id + 10": [[[1, 1], [11, 11]], [[2, 1], [12, 11]]],
+        "UPDATE tags SET name = 'A'": [[["a", 0], ["A", 1]]],
+    }.items():
+        assert sorted(shown(analyst.change(sql))[0]["sample"]) == rows, sql
+
+
+@on_sqlite
+def test_a_strict_table_names_the_column_whose_type_is_wrong(connect, store):
+    store.script("CREATE TABLE stock (have integer) STRICT")
+
+    action = connect("ASK").propose("INSERT INTO stock VALUES ('many')")
+
+    assert "INTEGER column stock.have" in action["reason"]["message"]
+
+
+@on_sqlite
 def test_a_view_with_a_trigger_is_changed_as_its_table(analyst, store):
     store.script("""
         CREATE TRIGGER reprice INSTEAD OF UPDATE ON open_orders

@@ -49,6 +49,7 @@ def test_a_refusal_says_what_to_do(only, sql, params, advice):
 
 def test_a_function_that_the_connection_lists_may_be_called():
     assert parse("SELECT Tax(1), billing.vat(2)", [], "postgres", ("tax", "billing.vat")).verb == "read"
+    assert parse('SELECT netPay(1), "netPay"(2)', [], "postgres", ("netPay",)).verb == "read"
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from .names import Dialect
+from .names import Dialect, lower_ascii
 
 
 def _words(text: str) -> frozenset[str]:
@@ -59,5 +59,9 @@ def is_harmless(path: tuple[str, ...], dialect: Dialect) -> bool:
 
 
 def is_listed(path: tuple[str, ...], listed: Collection[str]) -> bool:
-    """The connection's list may leave out the schema `public`, and so may the statement."""
-    return ".".join(path).removeprefix("public.") in {name.removeprefix("public.") for name in listed}
+    """The connection's list may leave out the schema `public`, and so may the statement.
+
+    A listed name with capitals stands for what a statement means by it, in quotes or without.
+    """
+    names = {each.removeprefix("public.") for name in listed for each in (name, lower_ascii(name))}
+    return ".".join(path).removeprefix("public.") in names

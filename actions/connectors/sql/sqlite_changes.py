@@ -36,15 +36,19 @@ class ChangeLog:
         log, places = self._log, ", ".join(self._places)
         old, new = (", ".join(f"{row}.{name}" for name in self._identity) for row in ("old", "new"))
         # The + takes away the column's affinity, which would keep the log's index from being used.
-        is_old = " AND ".join(
-            f"{p} = +old.{name}" for p, name in zip(self._places, self._identity, strict=True)
+        is_old, is_new = (
+            " AND ".join(f"{p} = +{row}.{name}" for p, name in zip(self._places, self._identity, strict=True))
+            for row in ("old", "new")
         )
         values = ", ".join(f"old.{name}" for name in self._names)
         is_first = f"NOT EXISTS (SELECT 1 FROM {log} WHERE {is_old})"
         keep = f"INSERT INTO {log} SELECT {old}, 1, {values} WHERE {is_first}"
+        # A cascade onto the row itself is logged before the update that moved the row, at the new place.
+        forget_twin = f"DELETE FROM {log} WHERE {is_new} AND NOT ({is_old})"
+        move = f"UPDATE {log} SET ({places}) = ({new}) WHERE {is_old} AND NOT ({is_new})"
         bodies = {
             "insert": f"INSERT INTO {log} ({places}, existed) VALUES ({new}, 0)",
-            "update": f"{keep}; UPDATE {log} SET ({places}) = ({new}) WHERE {is_old} AND ({old}) <> ({new})",
+            "update": f"{keep}; {forget_twin}; {move}",
             "delete": f"{keep}; UPDATE {log} SET place0 = NULL WHERE {is_old}",
         }
         self._connection.execute(f"CREATE TEMP TABLE {log} ({places}, existed, {', '.join(self._olds)})")

@@ -13,6 +13,7 @@ from contextlib import suppress
 MAX_MEMORY = 256 * 2**20
 BATCH_BYTES = 2**16
 GRACE = 0.25  # seconds before the deadline at which a statement is asked to stop
+WRONG_TYPE = 3091  # for a column of a STRICT table. Python has no name for this code
 STATEMENT_ACTIONS = {
     sqlite3.SQLITE_SELECT,
     sqlite3.SQLITE_RECURSIVE,
@@ -67,6 +68,12 @@ class Connection:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
+def name_of(error: Exception) -> str:
+    if getattr(error, "sqlite_errorcode", 0) == WRONG_TYPE:
+        return "SQLITE_CONSTRAINT_DATATYPE"
+    return getattr(error, "sqlite_errorname", "SQLITE_ERROR")
+
+
 def serve() -> None:
     """Answers each request with the name of an error, or "", and a value. It ends when its parent does."""
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
@@ -78,7 +85,7 @@ def serve() -> None:
         except MemoryError:
             reply = "SQLITE_NOMEM", ""
         except (sqlite3.Error, OverflowError, UnicodeError) as error:
-            reply = getattr(error, "sqlite_errorname", "SQLITE_ERROR"), str(error)
+            reply = name_of(error), str(error)
         sys.stdout.buffer.write(marshal.dumps(reply))
         sys.stdout.buffer.flush()
 
