@@ -267,7 +267,9 @@ def _rule_after_look(action: Action, found: facts.Found) -> Ruling:
         facts.keep_fault(action, "")
         return ruling
     # The target's own words may quote its data, which only ALLOW releases without a person.
-    detail = found.detail if ruling.verdict == Verdict.ALLOW else ""
+    # With no facts, a rule that would deny on them has been passed over.
+    reads_facts = authority.authority_in(action.session).needs(action.operation, action.tags).facts
+    detail = found.detail if ruling.verdict == Verdict.ALLOW and not reads_facts else ""
     return Ruling.denial(Reason(found.fault.code, f"{found.fault.message} {detail}".strip()))
 
 

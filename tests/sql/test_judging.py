@@ -11,7 +11,7 @@ from django.utils import timezone
 from actions.models import Action
 from actions.worker import retention
 from audit.models import Event
-from intents.models import Connection
+from intents.models import Connection, Session
 from sayso.config.files import ConfigError
 from tests.admin.conftest import root, staff  # noqa: F401
 from tests.approvals.scenes import id_of
@@ -54,6 +54,27 @@ def test_rules_read_how_many_rows_would_change_and_in_which_tables(connect):
             "UPDATE customers SET name = 'x' WHERE id = 1",
         )
     ] == ["ALLOW", "ASK", "ASK", "DENY", "DENY"]
+
+
+FAILS_ON_AN_EMAIL = "UPDATE orders SET total = (SELECT json_extract('{}', email) FROM customers WHERE id = 1)"
+
+
+def test_an_error_text_is_held_back_if_the_verdict_rests_on_the_preview(connect):
+    for first, second in (("ALLOW", "ASK"), ("DENY", "ALLOW")):
+        analyst = connect([{"when": "facts.preview.rows <= 1", "verdict": first}, {"verdict": second}])
+
+        action = analyst.propose(FAILS_ON_AN_EMAIL)
+
+        assert (action["state"], "ines@" in json.dumps(action)) == ("denied", False), (first, second)
+
+
+def test_an_error_from_a_preview_labels_the_session_as_a_result_does(connect):
+    analyst = connect(labels=["private"])
+    analyst.change("UPDATE orders SET seen = (SELECT pay FROM staff)")
+    assert Session.objects.get().labels == {}
+
+    assert "ines@" in analyst.change(FAILS_ON_AN_EMAIL)["reason"]["message"]
+    assert list(Session.objects.get().labels) == ["private"]
 
 
 def test_a_misspelt_fact_is_refused_when_the_rule_is_saved(analyst):
@@ -135,7 +156,8 @@ def test_explain_takes_the_preview_as_a_fact(connect):
     update = "UPDATE orders SET total = 1"
     assert explain(update, '--facts={"preview": {"rows": 1}}').startswith("ALLOW")
     assert explain(update, '--facts={"preview": {"rows": 2}}').startswith("ASK")
-    assert explain("DELETE FROM salaries").startswith("DENY")
+    assert "behind a view, a cascade" in explain(update, '--facts={"preview": {"rows": 1}}')
+    assert (denied := explain("DELETE FROM salaries")).startswith("DENY") and "note:" not in denied
     with pytest.raises(CommandError, match="Give preview"):
         explain(update)
 
