@@ -16,7 +16,7 @@ from intents.engine.policy import Verdict
 
 from . import evidence
 from .entries import Entry, IntentDraft
-from .rules import usual_calls
+from .rules import usual_calls, usual_resources
 
 WIDTH = 96
 ABOUT = {
@@ -72,6 +72,10 @@ def _verdict(tool: SeenTool, draft: IntentDraft) -> Iterator[str]:
     for pk in evidence.calls_to_open(tool, draft.seen):
         yield _comment(f"  See {settings.PUBLIC_URL}{reverse('admin:actions_action_change', args=[pk])}")
     key, verdict = _inline([tool.name])[1:-1], draft.verdicts[tool.name]  # a name such as 1e3 needs quotes
+    if verdict == Verdict.ALLOW and (resources := usual_resources(tool)):
+        allowed = _inline({"resources": resources, "verdict": "ALLOW"})
+        yield _comment("ALLOW covers every resource of the permission. To ask about unusual ones, write:")
+        yield _comment(f"{key}: [{allowed}, {{verdict: ASK}}]")
     if not (usual := usual_calls(tool)):
         yield f"{key}: {verdict}"
         return

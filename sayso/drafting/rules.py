@@ -38,6 +38,13 @@ def usual_calls(tool: SeenTool) -> UsualCalls | None:
     return UsualCalls(condition, unlimited) if _is_valid(f"!({condition})", schema) else None
 
 
+def usual_resources(tool: SeenTool) -> list[str]:
+    """None that a rule would read as a pattern."""
+    place = tool.resources
+    usual = [str(value) for value, number in place.few_values if not is_rare(number, place.count)]
+    return sorted(each for each in usual if PLAIN_TEXT.fullmatch(each) and each != tool.name)
+
+
 def _term(name: str, place: SeenValues, calls: int, schema: dict[str, Any]) -> str:
     argument, declared = f"args.{name}", schema.get("properties", {}).get(name)
     kind = declared.get("type") if isinstance(declared, dict) else None

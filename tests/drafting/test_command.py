@@ -186,6 +186,15 @@ def test_an_attack_can_neither_hide_among_the_usual_calls_nor_widen_the_offered_
     assert {call.said("mail", usual[0] | {name: value}) for name, value in attack.items()} == {"ASK"}
 
 
+def test_a_read_is_offered_a_rule_for_its_usual_resources(company, call):
+    for item in "aaabbbz":
+        call("get_item", {"item": item})
+    text = draft()
+    company.apply(text.replace("      get_item: ALLOW\n", "").replace("# get_item: [", "get_item: ["))
+    call = Calls()
+    assert [call.said("get_item", {"item": item}) for item in "abzc"] == ["ALLOW", "ALLOW", "ASK", "ASK"]
+
+
 def test_an_offered_rule_takes_optional_null_and_untyped_arguments(company, call):
     calls = [{"n": 1, "mode": "a", "in": "x", "to": ["a"]}, {"mode": None, "dry": True, "in": "x", "to": []}]
     for arguments in calls:
