@@ -83,6 +83,18 @@ def test_a_slow_statement_and_a_wait_for_a_lock_end_at_their_limits(shop):
     assert shop.rows(TOTAL) == [(10,)]
 
 
+def test_a_role_that_is_set_to_read_only_or_to_a_shorter_limit_stays_so(shop):
+    shop.functions = ("current_setting",)
+    limits = "SELECT current_setting('statement_timeout'), current_setting('lock_timeout')"
+    for setting in ("default_transaction_read_only = on", "statement_timeout = '9s'", "lock_timeout = '1h'"):
+        shop.script(f"ALTER ROLE agent SET {setting}")
+    try:
+        assert shop.run(limits).result["rows"] == [["9s", "5s"]]
+        assert "read only" in shop.inspect(RAISE).fault.message
+    finally:
+        shop.script("ALTER ROLE agent RESET ALL")
+
+
 def test_a_server_that_hangs_at_the_commit_frees_the_worker_and_is_asked_later(shop):
     job, frozen = shop.approved(RAISE), []
     shop.wait_until_alone()

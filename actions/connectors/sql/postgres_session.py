@@ -45,6 +45,12 @@ PIN = """
 SELECT pg_catalog.set_config(name, value, true)
 FROM ROWS FROM (pg_catalog.unnest($1::text[]), pg_catalog.unnest($2::text[])) settings (name, value)
 """
+# A shorter limit that the role already has stays. 0 is none.
+TIGHTEN = """
+SELECT pg_catalog.set_config(name, least(milliseconds, nullif(own, 0))::int4::text, true)
+FROM (VALUES ('statement_timeout', $1::int4), ('lock_timeout', $2::int4)) limits (name, milliseconds),
+    extract(epoch FROM pg_catalog.current_setting(name)::interval * 1000) own
+"""
 STATEMENT_SHARE = 0.8  # of the time that is left, so that there is some to ask what a slow statement touched
 MAX_REPLY_BYTES = 64 * 2**20
 # The classes of SQLSTATE that may pass: connection, rollback, and the server's shutdown or lack of slots.
@@ -78,6 +84,10 @@ def url_parts(url: str) -> dict[str, Any]:
     if others := parts.keys() - URL_KEYS:
         raise ValueError(f"it cannot set {', '.join(sorted(others))}")
     return parts
+
+
+def _milliseconds(seconds: float) -> str:
+    return str(max(int(seconds * 1000), 1))
 
 
 class Session:
@@ -146,16 +156,16 @@ class Session:
             raise self._broken or self._translated(error) from None
 
     def _begin(self, writes: bool, snapshot: str) -> None:
-        self.run(f"BEGIN ISOLATION LEVEL REPEATABLE READ, READ {'WRITE' if writes else 'ONLY'}")
+        # READ WRITE would override a role that is set to be read-only.
+        self.run(f"BEGIN ISOLATION LEVEL REPEATABLE READ{'' if writes else ', READ ONLY'}")
         if snapshot:
             self.run(f"SET TRANSACTION SNAPSHOT '{snapshot}'")
-        limits = {
-            "statement_timeout": self.time_left * STATEMENT_SHARE,
-            "lock_timeout": min(LOCK_WAIT, self.target.timeout / 2),
-            "idle_in_transaction_session_timeout": self.target.timeout,  # for a worker that hangs
-        }
-        settings = SETTINGS | {name: str(max(int(seconds * 1000), 1)) for name, seconds in limits.items()}
+        timeout = self.target.timeout
+        # The idle limit frees the locks of a worker that hangs.
+        settings = SETTINGS | {"idle_in_transaction_session_timeout": _milliseconds(timeout)}
         self.run(PIN, [list(settings), list(settings.values())])
+        statement_limit, lock_limit = self.time_left * STATEMENT_SHARE, min(LOCK_WAIT, timeout / 2)
+        self.run(TIGHTEN, [_milliseconds(statement_limit), _milliseconds(lock_limit)])
 
     def _watch(self) -> None:
         """The server's own limits do not help if it hangs, and libpq takes in an error of any length."""
