@@ -32,6 +32,7 @@ REFUSED = [
     ("sqlite", "SELECT total::text FROM orders", [], "CAST"),
     ("sqlite", "SELECT load_extension('x')", [], "load_extension"),
     ("sqlite", "SELECT * FROM json_each(load_extension('x'))", [], "load_extension"),
+    ("postgres", f"SELECT {'ARRAY[' * 9}{'1, ' * 100}1{']' * 9}", [], "simplify it"),
     ("postgres", "SELECT * FROM pg_stats", [], "statistics"),
     ("postgres", "SELECT * FROM information_schema.tables", [], "_tables"),
     ("postgres", "SELECT * FROM pg_sleep(1)", [], "pg_sleep"),

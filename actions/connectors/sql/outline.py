@@ -6,9 +6,10 @@ such as `_7`: the number of its token. So its own lexer and its ideas about func
 
 import re
 from collections.abc import Collection
+from functools import cache
 
 from sqlglot import Dialect as SqlglotDialect
-from sqlglot import ParseError, exp
+from sqlglot import ParseError, Parser, exp
 
 from intents.engine.reasons import quoted
 
@@ -17,8 +18,7 @@ from .names import PRODUCTS, Dialect, lower_ascii
 from .tokens import Token, refusal
 
 MAX_DEPTH = 30
-# sqlglot tries alternatives, which some statements make it do exponentially often.
-NODES_PER_TOKEN, SPARE_NODES = 4, 10_000
+STEPS_PER_TOKEN, SPARE_STEPS = 8, 20_000
 ADVICE = "Correct or simplify it, and put a name that is also a keyword in double quotes."
 STAND_IN = re.compile(r"_([0-9]+)")
 PLAIN_WORD = re.compile(r"[a-z][a-z0-9_]*")
@@ -28,6 +28,26 @@ SKIPPED = re.compile(
     r"| overriding (system|user) value\b| not indexed\b"
 )
 REPLACE = re.compile(r"(?<!\bor) replace into\b")
+
+
+class _StepLimit(Parser):
+    """sqlglot tries alternatives, which some statements make it do exponentially often.
+
+    Its own `max_nodes` counts no literals, and an alternative that exceeds it only leads to the next one.
+    """
+
+    steps_left = 0
+
+    def _advance(self, times: int = 1) -> None:
+        self.steps_left -= 1
+        if self.steps_left < 0:
+            raise RecursionError  # which ends the parse, as a ParseError would not
+        super()._advance(times)
+
+
+@cache
+def _limited(parser: type[Parser]) -> type[_StepLimit]:
+    return type(parser.__name__, (_StepLimit, parser), {})
 
 
 class Outline:
@@ -88,7 +108,8 @@ class Outline:
         text = SKIPPED.sub("", "".join(map(self._spelling, range(len(self.tokens)))))
         text = REPLACE.sub(" insert into", text)
         dialect = SqlglotDialect.get_or_raise(self.dialect)
-        parser = dialect.parser(max_nodes=NODES_PER_TOKEN * len(self.tokens) + SPARE_NODES)
+        parser = _limited(dialect.parser_class)(dialect=dialect)
+        parser.steps_left = STEPS_PER_TOKEN * len(self.tokens) + SPARE_STEPS
         try:
             (tree,) = parser.parse(dialect.tokenize(text), text)
         except Exception as error:  # on malformed text, sqlglot raises more than its own errors
