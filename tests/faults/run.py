@@ -43,6 +43,7 @@ class Run:
         self.http = mcp_servers.OverHttp(self.ledger.url)
         self.books = Books(postgres)
         self.servers_killed = 0
+        self.lanes, self.unplanned = Queue(), []
         self.cluster = Cluster(
             folder,
             DATABASE_URL=postgres.create(),
@@ -62,7 +63,8 @@ class Run:
             self.wait_until_settled()
             rows = {row["id"]: row for row in self.sql(checker.ROWS)}
             deliveries = dict(self.ledger.deliveries) | self.books.deliveries()
-            return checker.Evidence(entries, deliveries, rows, self.stdio.kill_leftovers(self.time_to_end))
+            leftovers = self.stdio.kill_leftovers(self.time_to_end)
+            return checker.Evidence(entries + self.unplanned, deliveries, rows, leftovers)
         finally:
             self.cluster.close()
             self.http.close()
@@ -84,17 +86,9 @@ class Run:
 
     def drive(self, entries, faults, progress):
         """Each fault has its share of the actions, and strikes when the agents are well into it."""
-        lanes, shares = Queue(), max(faults, 1)
+        shares = max(faults, 1)
         for number in range(plan.LANES):
-            lanes.put(Lane(self, number))
-
-        def play(entry):
-            lane = lanes.get()
-            try:
-                lane.play(entry)
-            finally:
-                lanes.put(lane)
-
+            self.lanes.put(Lane(self, number))
         # Shuffled round by round, so that even a short run has every kind.
         order = list(
             islice((each for _ in count() for each in self.random.sample(FAULTS, len(FAULTS))), faults)
@@ -103,7 +97,7 @@ class Run:
         try:
             for number in range(shares):
                 share = entries[len(entries) * number // shares : len(entries) * (number + 1) // shares]
-                added = [pool.submit(play, entry) for entry in share]
+                added = [pool.submit(self.play_in_a_lane, entry) for entry in share]
                 playing += added
                 trigger = added[self.random.randrange(len(added) // 4, len(added) // 2)]
                 eventually(lambda trigger=trigger: trigger.running() or trigger.done(), 2 * PATIENCE)
@@ -115,6 +109,13 @@ class Run:
                 each.result()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+    def play_in_a_lane(self, entry):
+        lane = self.lanes.get()
+        try:
+            lane.play(entry)
+        finally:
+            self.lanes.put(lane)
 
     def wait_until_settled(self):
         """Whatever is still unsettled after this is stuck."""
@@ -161,9 +162,13 @@ class Run:
         self.urls = [web.url for web in self.webs]
 
     def kill_mcp_servers(self):
-        deadline = time.monotonic() + 15  # a fault just before may have left no stdio server running
+        deadline = time.monotonic() + PATIENCE
         while not (killed := self.stdio.kill(self.workers)) and time.monotonic() < deadline:
-            time.sleep(0.1)
+            # A fault just before has left no stdio server running, so one more call starts one.
+            entry = plan.PlannedAction(f"unplanned{len(self.unplanned)}", "stdio_write", "allowed", "ok")
+            self.unplanned.append(entry)
+            self.play_in_a_lane(entry)
+            time.sleep(0.5)
         self.http.stop()
         self.servers_killed += 1 + killed
         self.http.start()
