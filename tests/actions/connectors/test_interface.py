@@ -129,18 +129,19 @@ def test_each_connector_says_what_to_look_for_after_an_unknown_outcome(kind, rec
 )
 def test_a_definition_has_the_keys_and_defaults_of_its_model(model, definition):
     """Stored definitions leave defaults out, so the two must agree on them."""
-    assert {each.name for each in fields(definition)} == set(fields_of(model))
+    only_from_connectors = {"inspected", "inspected_facts"}
+    assert {each.name for each in fields(definition)} - only_from_connectors == set(fields_of(model))
     assert model().as_definition() == definition()
 
 
-def test_the_mcp_sdk_is_not_loaded_until_a_server_is_contacted():
+def test_the_mcp_sdk_and_the_sql_parser_are_not_loaded_until_they_are_needed():
     script = (
         "import sys, django; django.setup(); import sayso.urls, actions.worker.execution\n"
         "from intents.connection_types import installed\n"
-        "print(*installed(), 'mcp' in sys.modules)"
+        "print(*installed(), 'mcp' in sys.modules, 'sqlglot' in sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", script], env=environment(), capture_output=True, text=True)
-    assert done.stdout == "http git mcp False\n", done.stderr
+    assert done.stdout == "http git mcp sql False False\n", done.stderr
 
 
 def test_a_connector_that_cannot_describe_an_action_leaves_its_card_usable(settings):
