@@ -19,7 +19,7 @@ os.environ["SAYSO_CREDENTIAL_SQL"] = "the agent's pass:w@rd"  # of the role in t
 os.environ["SAYSO_CREDENTIAL_MOUNTED_FILE"] = os.environ["SAYSO_DATA_DIR"] + "/mounted"  # tests make it
 os.environ.update(hooks.ENVIRONMENT)
 os.environ["SAYSO_METRICS_TOKEN"] = "metrics-secret-4711"
-os.environ["SAYSO_SWEEP_INTERVAL"] = "0.3"  # an idle server's sweeps take processor time from the tests
+os.environ["SAYSO_SWEEP_INTERVAL"] = "1"  # an idle server's sweeps take processor time from the tests
 os.environ["SAYSO_BRANCH_CHECK_INTERVAL"] = "2"
 os.environ["SAYSO_REQUEUE_AFTER"] = "0.5"
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"  # Playwright runs an event loop on the tests' thread
