@@ -18,6 +18,8 @@ class Delivery:
 
 
 class Ledger(Target):
+    slow = 0.7  # seconds
+
     def __init__(self):
         super().__init__()
         self.default = self.answer
@@ -28,7 +30,7 @@ class Ledger(Target):
         earlier = self.deliveries[arguments["id"]]
         answer = "ok" if earlier else arguments["answer"]
         earlier.append(Delivery(time.monotonic(), key, arguments, answer not in ("refuse", "crash_before")))
-        time.sleep(0.7 if answer == "slow" else 0.02)
+        time.sleep(self.slow if answer == "slow" else 0.02)
         return answer
 
     def answer(self, request):

@@ -18,12 +18,13 @@ from tests.harness.waiting import eventually
 pytestmark = pytest.mark.any_stack
 LARGE = b"".join(b"line %d\n" % n for n in range(150_000))
 # In the place of ssh. It stops in the middle of a long reply, until the file `go` exists.
+# That is after the first packet, which can have 65,520 bytes: git writes nothing until it has a whole one.
 SLOW_LINK = """#!/bin/sh
 [ "$1" = -G ] && exit 0
 for last; do :; done
 sh -c "git ${{last#git-}}" | {{
-    dd bs=1 count=50000 2>{folder}/count
-    if grep -q ^50000+ {folder}/count; then
+    dd bs=1 count=80000 2>{folder}/count
+    if grep -q ^80000+ {folder}/count; then
         echo $$ >> {folder}/stalled
         until [ -e {folder}/go ]; do sleep 0.05; done
     fi
