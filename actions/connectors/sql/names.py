@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 Dialect = Literal["postgres", "sqlite"]
 PRODUCTS = {"postgres": "PostgreSQL", "sqlite": "SQLite"}
+DEFAULT_SCHEMAS = {"postgres": "public", "sqlite": "main"}
 Write = Literal["insert", "update", "delete"]
 Verb = Literal["read", Write]
 WRITES: tuple[Write, ...] = ("insert", "update", "delete")

@@ -17,7 +17,7 @@ from psycopg.types.numeric import Int4
 from actions.connectors.protocol import Health, Target
 
 from .database import Database, Rejected, Statement, TableDescription, Unavailable
-from .names import VERBS, Access, TableName, Write, quote
+from .names import DEFAULT_SCHEMAS, VERBS, Access, TableName, Write, quote
 from .postgres_changes import ChangeFinder, Shape, having_keys, shape_of
 from .postgres_functions import check_calls
 from .postgres_relations import Counts, Relation, Relations
@@ -79,7 +79,7 @@ def check_url(url: str) -> None:
 
 
 class Postgres(Database):
-    default_schema = "public"
+    default_schema = DEFAULT_SCHEMAS["postgres"]
 
     def __init__(self, target: Target, *, writes: bool) -> None:
         self._session = Session(target, time.monotonic() + target.timeout, writes=writes)

@@ -19,6 +19,7 @@ from psycopg.types.string import TextLoader
 from actions.connectors.protocol import Target
 
 from .database import LOCK_WAIT, Rejected, Unavailable
+from .dialects import POSTGRES
 
 URL_KEYS = {"host", "port", "user", "dbname", "target_session_attrs", "channel_binding"}
 URL_KEYS |= {"sslmode", "sslrootcert", "sslcert", "sslkey"}
@@ -72,7 +73,7 @@ ADAPTERS = _exact_adapters()
 def url_parts(url: str) -> dict[str, Any]:
     """The ValueError never quotes the URL, which may hold a password."""
     try:
-        parts = conninfo_to_dict(url) if url.startswith(("postgresql://", "postgres://")) else {}
+        parts = conninfo_to_dict(url) if url.startswith(POSTGRES) else {}
     except (psycopg.Error, UnicodeError):
         parts = {}
     if parts.keys() & {"password", "sslpassword", "passfile"}:

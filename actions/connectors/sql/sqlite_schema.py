@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .names import WRITES, Write, lower_ascii
+from .names import DEFAULT_SCHEMAS, WRITES, Write, lower_ascii
 from .sqlite_process import Connection
 from .tokens import sqlite_words
 
-MAIN = "main"
+MAIN = DEFAULT_SCHEMAS["sqlite"]
 
 
 @dataclass(frozen=True)

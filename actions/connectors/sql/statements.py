@@ -13,11 +13,10 @@ from intents.engine.reasons import quoted
 
 from .assignments import assigned_columns
 from .database import Statement
-from .names import Access, Dialect, TableName, Verb, with_reads
+from .names import DEFAULT_SCHEMAS, Access, Dialect, TableName, Verb, with_reads
 from .outline import Outline
 from .tokens import Params, Token, bind, native_text, refusal, split
 
-DEFAULT_SCHEMAS = {"postgres": "public", "sqlite": "main"}
 OPENINGS = ("select", "values", "with", "(", "insert", "update", "delete")
 VERBS: dict[type[exp.Expr], Verb] = {exp.Insert: "insert", exp.Update: "update", exp.Delete: "delete"}
 TAKEN = "Send one SELECT as a query, or one INSERT, UPDATE or DELETE as a change."
