@@ -2,23 +2,28 @@
 
 import json
 import socket
+from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
-from django.db import transaction
 from websockets.sync.client import connect
 
-from approvals.models import Notice
-from approvals.notifications.outbox import notify
-from tests.faults.cluster import company
-from tests.harness.gateway import Gateway
-from tests.harness.processes import Sayso
+from tests.faults.cluster import Cluster, company
 from tests.harness.waiting import eventually
 
 pytestmark = pytest.mark.any_stack
 
 PRICE = {"item": "tea", "price": 4}
+ONE_NOTICE = """
+from django.core.management import call_command
+from approvals.models import Notifier
+from approvals.notifications.outbox import notify
+
+call_command("migrate")
+Notifier.objects.create(name="chat", credential="SAYSO_CREDENTIAL_SLOW")
+notify("Hello", "https://sayso.example.com/")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -73,19 +78,13 @@ def test_a_worker_finishes_its_attempts_and_starts_no_more(cluster):
     assert len(cluster.shop.received) == 1
 
 
-def test_a_notifier_that_never_finishes_its_answer_does_not_keep_the_process(database, tmp_path):
-    Gateway(None, tmp_path).apply("notifiers: [{name: chat, credential: SAYSO_CREDENTIAL_SLOW}]")
-    with socket.create_server(("127.0.0.1", 0)) as service:
+def test_a_notifier_that_never_finishes_its_answer_does_not_keep_the_process(tmp_path):
+    """On a database of its own, since any other process's sweeper could take the notice."""
+    with closing(Cluster(tmp_path)) as alone, socket.create_server(("127.0.0.1", 0)) as service:
+        assert alone.run("shell", "-c", ONE_NOTICE).returncode == 0
         service.settimeout(60)
-        url = f"json://127.0.0.1:{service.getsockname()[1]}/?rto=3600"
-        server = Sayso("serve", "--port", 0, SAYSO_CREDENTIAL_SLOW=url)
-        try:
-            server.says("listening")
-            with transaction.atomic():
-                notify("Hello", "https://sayso.example.com/")
-            with service.accept()[0]:
-                server.process.terminate()
-                assert server.process.wait(60) == 0
-        finally:
-            server.stop()
-    assert Notice.objects.count() == 1  # for the next worker
+        server = alone.web(SAYSO_CREDENTIAL_SLOW=f"json://127.0.0.1:{service.getsockname()[1]}/?rto=3600")
+        with service.accept()[0]:
+            server.process.terminate()
+            assert server.process.wait(60) == 0
+        assert alone.sql("SELECT attempts FROM approvals_notice") == [(1,)]  # kept for the next worker
