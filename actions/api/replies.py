@@ -8,7 +8,7 @@ from drf_spectacular.plumbing import resolve_type_hint
 
 from actions.models import Action, Decision
 from actions.states import State
-from intents import catalog, connection_types
+from intents import catalog, connection_types, session_ends
 from intents.engine import fixed
 from intents.engine.definitions import Definition
 from intents.engine.offered_schemas import offered
@@ -86,6 +86,7 @@ class SessionReply(TypedDict):
     purpose: str
     params: dict[str, Any]
     reason: str
+    endedByEnforcing: bool  # its agent is no longer observed, and may open another session
     reviewUrl: str
     expiresAt: datetime
     operations: list[OperationReply]
@@ -164,6 +165,7 @@ def session_reply(session: Session, operations: bool = True) -> SessionReply:
         "purpose": session.purpose,
         "params": session.params,
         "reason": session.reason,
+        "endedByEnforcing": state == Session.State.ENDED and session.reason == session_ends.ENFORCED,
         "reviewUrl": session.review_url,
         "expiresAt": session.expires_at,
         "operations": [_operation(definition, connections) for definition in usable],

@@ -18,7 +18,7 @@ from . import errors, plain
 from .actions import Action, Call, Permit
 from .guard import Binding
 from .journey import POLL, WITHDRAWAL, Journey, route
-from .opening import Opener, ended_by_enforcing
+from .lifecycle import Lifecycle, Opener
 from .operations import Operation, operation_name
 from .waiting import blocking, pause, start
 from .wire import Wire
@@ -30,7 +30,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 Revision = Callable[[], str] | None
 PATIENCE = 30
 JOIN_OPTIONS = ("url", "patience", "timeout", "on_wait", "on_comment")
-CLOSED = {"rejected": errors.Rejected, "expired": errors.Expired, "ended": errors.Cancelled}
 
 
 def log_link(review_url: str) -> None:
@@ -65,11 +64,8 @@ class Session:
         on_wait: Callable[[str], object] = log_link,
         on_comment: Callable[[str], object] = log.info,
     ) -> None:
-        self._wire = Wire(url, _token(token, "SAYSO_SESSION_TOKEN"), patience)
+        self._lifecycle = Lifecycle(Wire(url, _token(token, "SAYSO_SESSION_TOKEN"), patience))
         self._opened = False
-        self._reopener: Opener | None = None  # kept while the session is observed, if the host asked for that
-        self._waits_for_approval = True
-        self._earlier: list[Wire] = []  # of the observed sessions that this one took over from
         self.timeout, self.on_wait, self.on_comment = timeout, on_wait, on_comment
 
     @staticmethod
@@ -98,7 +94,7 @@ class Session:
         body = {"intent": intent, "key": key or uuid4().hex, "purpose": purpose, "params": params}
         if actor is not None:  # an older gateway refuses the field
             body["actor"] = actor
-        opener = Opener(url, _token(agent_token, "SAYSO_AGENT_TOKEN"), patience, plain.snapshot(body))
+        opener = Opener(url, _token(agent_token, "SAYSO_AGENT_TOKEN"), patience, plain.snapshot(body), wait)
         reply = await opener.open(deadline)
         session = Session(
             reply["token"],
@@ -110,10 +106,10 @@ class Session:
         )
         session._opened = not key  # one that has a key is meant to be joined again
         if reopen_when_enforced and reply.get("mode") == "observe":
-            session._reopener, session._waits_for_approval = replace(opener, url=session.url), wait
+            session._lifecycle.reopener = replace(opener, url=session.url)
         try:
             if wait:
-                await session._approval(reply, deadline)
+                await session._lifecycle.wait_for_approval(reply, on_wait, deadline)
         except BaseException:
             await pause(WITHDRAWAL + 1, start(session.close, daemon=False))
             raise
@@ -127,7 +123,7 @@ class Session:
         session = Session(**{name: value for name, value in options.items() if name in JOIN_OPTIONS})
         actor = options.get("actor")
         try:
-            if actor is not None and (await session._read()).get("actorId") != actor:
+            if actor is not None and (await session._lifecycle.read()).get("actorId") != actor:
                 raise errors.Refused("actor_mismatch", f"SAYSO_SESSION_TOKEN does not act for {actor}.")
         except BaseException:
             await session.aclose()
@@ -136,51 +132,14 @@ class Session:
 
     async def aapproved(self) -> None:
         """Waits while the session is pending, and raises if it is then not active."""
-        await self._approval(await self._read(), math.inf)
-
-    async def _read(self, deadline: float = math.inf, path: str = "session") -> dict[str, Any]:
-        if isinstance(reply := await self._wire.request("GET", path, deadline=deadline + 1), dict):
-            return reply
-        raise errors.nonsense("it is not a session")
+        await self._lifecycle.wait_for_approval(await self._lifecycle.read(), self.on_wait)
 
     async def _reopen_if_enforced(self, deadline: float = math.inf) -> None:
-        """Before a call is sent, since a call that the old session has denied has used up its id."""
-        if not (opener := self._reopener):
-            return
-        if ended_by_enforcing(reply := await self._read(deadline, "session?operations=false")):
-            reply = await opener.open(deadline)
-            if reply["token"] != self.token:  # or another thread was first
-                log.warning("The agent is no longer observed. Its calls go on in a new session.")
-                self._earlier.append(self._wire)
-                self._wire = Wire(self.url, reply["token"], opener.patience)
-        if reply.get("mode") != "observe":
-            if self._waits_for_approval:
-                await self._approval(reply, deadline)
-            self._reopener = None
+        await self._lifecycle.reopen_if_enforced(self.on_wait, deadline)
 
-    async def _approval(self, reply: Any, deadline: float) -> None:
-        link_shown = False
-        while True:
-            match reply:
-                case {"state": "active"}:
-                    return
-                case {"state": str(state), "reason": str(reason)} if state in CLOSED:
-                    raise CLOSED[state](f"session_{state}", reason or f"The session is {state}.")
-                case {"state": "suspended", "reason": str(reason)}:
-                    message = f"The session is suspended until a person resumes it. {reason}"
-                    raise errors.Denied("session_inactive", message)
-                case {"state": "pending", "reviewUrl": str(link)}:
-                    if link_shown:
-                        await pause(0.2)
-                    else:
-                        self.on_wait(link)
-                    link_shown = True
-                case _:
-                    raise errors.nonsense("it is not a session")
-            if (left := deadline - time.monotonic()) <= 0:
-                raise errors.Expired("timeout", "Nobody approved the session in time.")
-            hold = min(POLL, left)
-            reply = await self._wire.request("GET", "session/wait", hold=hold, deadline=deadline + 1)
+    @property
+    def _wire(self) -> Wire:
+        return self._lifecycle.wire
 
     @property
     def token(self) -> str:
@@ -193,14 +152,14 @@ class Session:
     def action_id(self, call: Call, *identity: object) -> str:
         """The same for the same call and `identity`, such as a framework's call id, and otherwise not."""
         # The first token, so that a call that ran before a reopening cannot run again after it.
-        token = (self._earlier or [self._wire])[0].token
+        token = self._lifecycle.first_token
         text = json.dumps([token, call.envelope(""), identity], sort_keys=True, default=str)
         return hashlib.sha256(text.encode()).hexdigest()[:40]
 
     async def aoperations(self) -> list[Operation]:
         """Those that the session can use."""
         await self._reopen_if_enforced()
-        match await self._read():
+        match await self._lifecycle.read():
             case {"operations": list(operations)}:
                 return [Operation.read(each) for each in operations]
         raise errors.nonsense("it is not a session")
@@ -266,7 +225,7 @@ class Session:
         """
         body = permit.report_body(result, failed, no_effect, unknown)
         try:
-            await self._about_action("POST", route(permit.action.id, "result"), body)
+            await self._lifecycle.request_about_action("POST", route(permit.action.id, "result"), body)
         except errors.SaysoError as error:
             log.error("The result of action %s is not on record: %s", permit.action.id, error)
 
@@ -335,14 +294,16 @@ class Session:
 
     async def apoll(self, action_id: str, seconds: float = POLL) -> Action:
         """The action once it is finished or claimable, or as it stands after `seconds`."""
-        return Action.read(await self._about_action("GET", route(action_id, "wait"), hold=seconds), action_id)
+        reply = await self._lifecycle.request_about_action("GET", route(action_id, "wait"), hold=seconds)
+        return Action.read(reply, action_id)
 
     async def acancel(self, action_id: str) -> Action:
-        return Action.read(await self._about_action("POST", route(action_id, "cancel")), action_id)
+        reply = await self._lifecycle.request_about_action("POST", route(action_id, "cancel"))
+        return Action.read(reply, action_id)
 
     async def aend(self) -> None:
         """Ends the session, which cancels whatever has not started."""
-        self._reopener = None
+        self._lifecycle.reopener = None
         await self._wire.request("DELETE", "session")
 
     async def aclose(self) -> None:
@@ -351,19 +312,7 @@ class Session:
             self._opened = False
             with suppress(errors.SaysoError):  # then it expires by itself
                 await self._wire.request("DELETE", "session", deadline=time.monotonic() + WITHDRAWAL)
-        for wire in (*self._earlier, self._wire):
-            wire.http.close()
-
-    async def _about_action(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
-        """Only an action's own session knows it, and a tool may have been running when that one ended."""
-        *later, first = self._wire, *reversed(self._earlier)
-        for wire in later:
-            try:
-                return await wire.request(method, path, body, **options)
-            except errors.Refused as refusal:
-                if refusal.code != "not_found":
-                    raise
-        return await first.request(method, path, body, **options)
+        self._lifecycle.drop_connections()
 
     def _pass_on_comments(self, action: Action) -> None:
         for comment in comments(action):

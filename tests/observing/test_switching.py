@@ -35,6 +35,8 @@ def test_enforcing_ends_the_observed_sessions_and_is_audited(gateway):
     gateway.apply(ENFORCE, check=True)
     assert agent.get(approved)["state"] == "approved"
     gateway.apply(ENFORCE)
+    told = [each.http.get("/api/v1/session").json()["endedByEnforcing"] for each in (agent, other)]
+    assert told == [True, False]
     assert agent.get(approved)["state"] == "cancelled"
     assert outcome(agent.submit("mail", {})) == ("denied", "session_inactive")
     assert outcome(gateway.session("trial").submit("pay", OVER)) == ("denied", "outside_intent")
