@@ -15,7 +15,7 @@ from intents.engine.definitions import ConnectionDefinition, Definition, EntryFi
 
 from . import dialects, jobs, operations
 from .database import Rejected, Unavailable
-from .names import no_table, resources_of
+from .names import SQLITE, no_table, resources_of
 
 FUNCTION_NAME = re.compile(r"[^\W\d][\w$]*(\.[^\W\d][\w$]*)?")
 
@@ -30,10 +30,10 @@ class SqlConnector(Connector):
         return operations.entries(connection.name, dialects.dialect_of(connection.url))
 
     def resolve_paths(self, connection: ConnectionDefinition, folder: Path) -> ConnectionDefinition:
-        path = connection.url.removeprefix(dialects.SQLITE)
+        path = connection.url.removeprefix(SQLITE)
         if path in (connection.url, "") or "\0" in path:
             return connection
-        return replace(connection, url=f"{dialects.SQLITE}{(folder / Path(path).expanduser()).resolve()}")
+        return replace(connection, url=f"{SQLITE}{(folder / Path(path).expanduser()).resolve()}")
 
     def clean_connection(self, connection: ConnectionDefinition) -> ConnectionDefinition:
         with checking("url"):

@@ -5,10 +5,7 @@ from contextlib import closing
 from actions.connectors.protocol import Target
 
 from .database import Database
-from .names import Dialect
-
-SQLITE = "sqlite:///"
-POSTGRES = ("postgresql://", "postgres://")
+from .names import POSTGRES, SQLITE, Dialect
 
 
 def dialect_of(url: str) -> Dialect:

@@ -1,4 +1,4 @@
-"""Tables, and how they are spelled in resources, facts and results."""
+"""The two databases and their tables, as they are spelled in URLs, resources, facts and results."""
 
 import re
 from collections.abc import Iterable
@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 Dialect = Literal["postgres", "sqlite"]
 PRODUCTS = {"postgres": "PostgreSQL", "sqlite": "SQLite"}
+SQLITE = "sqlite:///"  # how their URLs start
+POSTGRES = ("postgresql://", "postgres://")
 DEFAULT_SCHEMAS = {"postgres": "public", "sqlite": "main"}
 Write = Literal["insert", "update", "delete"]
 Verb = Literal["read", Write]

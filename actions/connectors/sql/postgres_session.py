@@ -19,7 +19,7 @@ from psycopg.types.string import TextLoader
 from actions.connectors.protocol import Target
 
 from .database import LOCK_WAIT, Rejected, Unavailable
-from .dialects import POSTGRES
+from .names import POSTGRES
 
 URL_KEYS = {"host", "port", "user", "dbname", "target_session_attrs", "channel_binding"}
 URL_KEYS |= {"sslmode", "sslrootcert", "sslcert", "sslkey"}

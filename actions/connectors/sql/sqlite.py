@@ -13,8 +13,7 @@ from django.conf import settings
 from actions.connectors.protocol import Health, Target
 
 from .database import Database, Rejected, Statement, TableDescription, Unavailable
-from .dialects import SQLITE
-from .names import WRITES, Access, TableName, Verb, Write, lower_ascii, quote
+from .names import SQLITE, WRITES, Access, TableName, Verb, Write, lower_ascii, quote
 from .rows import MAX_CELL_BYTES, Rows
 from .sqlite_changes import ChangeLog
 from .sqlite_child import MAX_MEMORY
