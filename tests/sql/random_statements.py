@@ -1,5 +1,6 @@
 """Makes statements over the maze, and knows by construction which of them reach a closed table."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle, islice
@@ -11,6 +12,7 @@ RESERVED = ("select", "order")
 # Some look like the end of a statement, a comment, a placeholder or a closed table.
 TEXTS = ["'old'", "'Ines'", "'7'", "''", "NULL", "'it''s; -- salaries'", "'/* $1 ? :x'", "'\\'", "'é\"%s'"]
 GAPS = [" ", " ", "\n", "\t", "/**/", " /* ' FROM salaries; */ ", ' -- " salaries\n']
+TEXT_OPERAND = re.compile(r"(<> |\|\| |CAST\()'((?:[^']|'')*)'")
 # Changes take these tables and verbs in turn, so that a short run too meets every trigger and cascade.
 HONEST_CHANGES = [
     *[("orders", "edit"), ("customers", "delete"), ("Order Items", "insert"), ("orders", "update")],
@@ -56,6 +58,18 @@ class Statements:
             sql = form() + self.pick("", "", ";", " -- done")
             if hostile == (self.closed or self.doubtful):
                 return Statement(sql, self.closed, self.doubtful)
+
+    def with_params(self, sql):
+        """The same statement and its `params`. Most often its texts are bound, by any kind of placeholder."""
+        style, values = Random(sql).choice([None, "${}", "?", "%s", ":p{}", "%(p{})s"]), []
+
+        def bind(match):
+            values.append(match[2].replace("''", "'"))
+            return match[1] + style.format(len(values))
+
+        sent = TEXT_OPERAND.sub(bind, sql) if style else sql
+        named = {f"p{number}": value for number, value in enumerate(values, 1)}
+        return sent, (named if "p" in (style or "") else values) or None
 
     def pick(self, *choices):
         return self.random.choice(choices)

@@ -17,9 +17,7 @@ from tests.sql.random_statements import Statements
 
 pytestmark = pytest.mark.any_stack
 SEED = os.environ.get("SQL_SEED", "1")
-COUNT = int(
-    os.environ.get("SQL_STATEMENTS", "12")
-)  # changes for each test and database, and twice the queries
+COUNT = int(os.environ.get("SQL_STATEMENTS", "12"))  # changes for each test and database; twice the queries
 OUTSIDE_INTENT, REFUSED, STALE = [
     ("denied", code) for code in ("outside_intent", "target_refused", "stale_revision")
 ]
@@ -89,7 +87,7 @@ def test_a_query_gives_what_the_database_gives_unless_it_reaches_a_closed_table(
     for statement in statements.queries(2 * COUNT, leaks=lambda sql: SECRET in str(maze.answer(sql))):
         expected = maze.answer(statement.sql)
 
-        action = analyst.query(statement.sql)
+        action = analyst.query(*statements.with_params(statement.sql))
 
         assert maze.dump() == before, statement.sql
         assert_closed_tables_kept(action, statement, before, before)
@@ -106,7 +104,7 @@ def test_a_query_gives_what_the_database_gives_unless_it_reaches_a_closed_table(
 def test_a_change_that_is_sent_as_a_query_changes_nothing(start, maze, statements):
     analyst, before = start("ALLOW"), maze.dump()
     for statement in statements.disguised_changes(COUNT):
-        action = analyst.query(statement.sql)
+        action = analyst.query(*statements.with_params(statement.sql))
 
         assert maze.dump() == before, statement.sql
         assert action["state"] == "denied", statement.sql
@@ -120,7 +118,7 @@ def test_a_change_neither_reveals_nor_alters_a_closed_table(start, maze, stateme
         maze.refill()
         before = maze.dump()
 
-        action = analyst.change(statement.sql)
+        action = analyst.change(*statements.with_params(statement.sql))
 
         card = actor.http.get(f"/approvals/{stored(action)['uuid']}").raise_for_status()
         assert_unmarked(card.text, statement.sql)
@@ -139,7 +137,7 @@ def test_what_commits_is_what_the_preview_showed(start, maze, statements):
         maze.refill()
         before, expected = maze.dump(), maze.answer(sql)
 
-        action = proposed(analyst, sql)
+        action = proposed(analyst, *statements.with_params(sql))
 
         assert maze.dump() == before, sql
         if isinstance(expected, str):
@@ -169,9 +167,9 @@ def test_what_commits_is_what_the_preview_showed(start, maze, statements):
     assert min(seen["stale"], seen["cascade"], seen["trigger"]) >= COUNT / 20, seen
 
 
-def proposed(analyst, sql):
+def proposed(analyst, sql, params):
     """As `analyst.propose`, but it watches the database, which costs less than polling the server."""
-    action = analyst.send("shop_change", sql, None)
+    action = analyst.send("shop_change", sql, params)
     eventually(Action.objects.filter(action_id=action["actionId"]).exclude(state="proposed").exists)
     return analyst.session.get(action)
 
