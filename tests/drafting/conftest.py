@@ -1,9 +1,11 @@
+import re
 from io import StringIO
 from uuid import uuid4
 
 import pytest
 from django.contrib.auth.models import Group, User
 from django.core.management import call_command
+from ruamel.yaml import YAML
 
 from actions import submit
 from intents import sessions, tokens
@@ -34,6 +36,15 @@ def draft(agent="helpdesk", *options):
     out = StringIO()
     call_command("draft", agent, *options, stdout=out)
     return out.getvalue()
+
+
+def entries(text):
+    return YAML(typ="safe", pure=True).load(text)
+
+
+def comments(text):
+    """As one line, since prose is wrapped."""
+    return " ".join(" ".join(re.findall(r"^ *# (.*)", text, re.MULTILINE)).split())
 
 
 @pytest.fixture

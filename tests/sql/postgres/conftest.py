@@ -4,11 +4,14 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
+import pytest
+
 from actions.connectors.protocol import Job, Target
 from actions.connectors.sql.connector import SqlConnector
 from intents.engine.definitions import OperationDefinition
 from tests.harness.waiting import eventually
 from tests.sql.databases import SHOP, Postgres
+from tests.sql.postgres_server import postgres_database
 
 CONNECTOR = SqlConnector()
 
@@ -58,3 +61,13 @@ class Shop(Postgres):
 
     def run(self, sql, *params):
         return CONNECTOR.run(self.approved(sql, *params))
+
+
+@pytest.fixture
+def shop(postgres):
+    with postgres_database(postgres) as database:
+        yield Shop(database)
+
+
+def counts(changes):
+    return {key: (each.count, each.cause) for key, each in changes.items()}

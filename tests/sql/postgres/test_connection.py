@@ -17,8 +17,8 @@ from actions.models import Action
 from intents.models import Session
 from tests.harness import services
 from tests.harness.processes import ROOT
+from tests.sql.postgres.conftest import CONNECTOR, Shop
 from tests.sql.postgres_server import postgres_database
-from tests.sql.postgres_shop import CONNECTOR, Shop
 
 RAISE = "UPDATE orders SET total = total + 1 WHERE id = 1"
 TOTAL = "SELECT total FROM orders WHERE id = 1"
@@ -27,12 +27,6 @@ AGENT = "FROM pg_stat_activity WHERE usename = 'agent'"
 
 class WorkerDied(Exception):
     pass
-
-
-@pytest.fixture
-def shop(postgres):
-    with postgres_database(postgres) as database:
-        yield Shop(database)
 
 
 def health(target):
