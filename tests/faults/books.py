@@ -28,6 +28,7 @@ class Books(socketserver.ThreadingTCPServer):
 
     daemon_threads = True
     request_queue_size = 128
+    slow = 0.7  # seconds
 
     def __init__(self, postgres):
         super().__init__(("127.0.0.1", 0), Relay)
@@ -79,7 +80,7 @@ class Relay(socketserver.BaseRequestHandler):
                 name, answer = label[1].decode(), label[2].decode()
             if data == COMMIT and name not in self.server.first_commits:
                 self.server.first_commits[name] = answer
-                time.sleep(0.7 if answer == "slow" else 0.02)
+                time.sleep(self.server.slow if answer == "slow" else 0.02)
                 if answer in CUT_BEFORE:
                     return
                 if answer in CUT_AFTER:
