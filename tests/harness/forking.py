@@ -12,6 +12,7 @@ import sys
 
 # None of these may read Django's settings or install Twisted's reactor.
 LIBRARIES = [
+    "authlib.integrations.httpx_client",
     "autobahn.twisted.websocket",
     "celery.app.amqp",
     "celery.apps.worker",
@@ -23,17 +24,20 @@ LIBRARIES = [
     "django.db.backends.sqlite3.base",
     "django.test",
     "fido2.server",
+    "httpcore",
     "httpx",
     "jsonschema",
     "jwt",
     "kombu.transport.redis",
     "markdown",
+    "mcp",
     "prometheus_client",
     "psycopg_pool",
     "redis.asyncio",
     "regex",
     "requests",
     "ruamel.yaml",
+    "sqlglot",
     "twisted.internet.asyncioreactor",
     "twisted.internet.endpoints",
     "twisted.web.http",

@@ -11,15 +11,16 @@ from pathlib import Path
 from tests.grants.steps import give
 from tests.harness import services
 from tests.release.installation import RECORDED_ISSUER, Installation, identity_provider
-from tests.sayso.accounts.visitor import HASH, Visitor
+from tests.sayso.accounts.visitor import PASSWORD, Visitor
 
 ACCOUNTS = f"""
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group, User
 from django.core.management import call_command
 from sayso.accounts.models import Rules
 call_command("apply", {str(Path(__file__).with_name("company.yaml"))!r})
 call_command("import-tools", "up")
-User.objects.update(password={HASH!r})
+User.objects.update(password=make_password({PASSWORD!r}))
 User.objects.filter(username="root").update(is_staff=True, is_superuser=True)
 Rules.objects.create(pk=1).mapped_groups.create(value="idp-leads", group=Group.objects.get(name="leads"))
 """

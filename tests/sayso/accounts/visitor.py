@@ -7,13 +7,13 @@ from html import unescape
 
 from cryptography.hazmat.primitives.hashes import SHA1
 from cryptography.hazmat.primitives.twofactor.totp import TOTP
-from django.contrib.auth.hashers import PBKDF2PasswordHasher
 from django.contrib.auth.models import User
 
 from sayso.accounts.models import MappedGroup
+from tests.harness.quick_passwords import QuickHasher
 
 PASSWORD = "correct horse battery"
-HASH = PBKDF2PasswordHasher().encode(PASSWORD, "s" * 22)
+HASH = QuickHasher().encode(PASSWORD, "s" * 22)
 
 
 def account(name="ana", **fields):
