@@ -51,6 +51,28 @@ def test_a_row_that_moves_and_is_changed_again_counts_once(analyst, store):
 
 
 @on_sqlite
+def test_a_cascade_that_comes_back_to_a_row_hides_nothing_of_its_change(analyst, store):
+    store.script("""
+        CREATE TABLE people (login text PRIMARY KEY, boss REFERENCES people ON UPDATE CASCADE, role);
+        INSERT INTO people VALUES ('ana', 'ana', 'user'), ('ben', NULL, 'user')
+    """)
+    store.trigger("refill", "DELETE ON order_items", "INSERT INTO orders (status) VALUES ('refill')")
+    for sql, rows in {
+        "UPDATE people SET login = 'anna', role = 'admin' WHERE login = 'ana'": [
+            [["ana", "ana", "user"], ["anna", "anna", "admin"]]
+        ],
+        "UPDATE OR IGNORE people SET login = 'ben'": [[["ben", None, "user"], ["ben", None, "user"]]],
+        # The new order gets the key of the deleted one.
+        "DELETE FROM orders WHERE id = 3": [
+            [[3, 2, "open", 30, None], None],
+            [[4, 3, "cap"], None],
+            [None, [3, None, "refill", None, None]],
+        ],
+    }.items():
+        assert [row for part in shown(analyst.change(sql)) for row in part["sample"]] == rows, sql
+
+
+@on_sqlite
 def test_a_strict_table_names_the_column_whose_type_is_wrong(connect, store):
     store.script("CREATE TABLE stock (have integer) STRICT")
 

@@ -42,20 +42,25 @@ class ChangeLog:
         )
         values = ", ".join(f"old.{name}" for name in self._names)
         is_first = f"NOT EXISTS (SELECT 1 FROM {log} WHERE {is_old})"
-        keep = f"INSERT INTO {log} SELECT {old}, 1, {values} WHERE {is_first}"
-        # A cascade onto the row itself is logged before the update that moved the row, at the new place.
-        forget_twin = f"DELETE FROM {log} WHERE {is_new} AND NOT ({is_old})"
-        move = f"UPDATE {log} SET ({places}) = ({new}) WHERE {is_old} AND NOT ({is_new})"
+        # Cascades run between a row's change and its AFTER trigger, and may come back to that row or its
+        # place. So the row is kept BEFORE. It counts as `changed` only AFTER, as OR IGNORE may skip it.
+        keep = f"INSERT INTO {log} SELECT {old}, 1, 0, {values} WHERE {is_first}"
+        is_kept = f"rowid = (SELECT min(rowid) FROM {log} WHERE {is_old})"
+        forget_twin = f"DELETE FROM {log} WHERE {is_new} AND NOT ({is_old})"  # kept again, at its new place
+        move = f"UPDATE {log} SET ({places}, changed) = ({new}, 1) WHERE {is_kept}"
         bodies = {
-            "insert": f"INSERT INTO {log} ({places}, existed) VALUES ({new}, 0)",
-            "update": f"{keep}; {forget_twin}; {move}",
-            "delete": f"{keep}; UPDATE {log} SET place0 = NULL WHERE {is_old}",
+            "BEFORE UPDATE": keep,
+            "BEFORE DELETE": keep,
+            "AFTER INSERT": f"INSERT INTO {log} ({places}, existed, changed) VALUES ({new}, 0, 1)",
+            "AFTER UPDATE": f"{forget_twin}; {move}",
+            "AFTER DELETE": f"UPDATE {log} SET place0 = NULL, changed = 1 WHERE {is_kept}",
         }
-        self._connection.execute(f"CREATE TEMP TABLE {log} ({places}, existed, {', '.join(self._olds)})")
+        columns = f"{places}, existed, changed, {', '.join(self._olds)}"
+        self._connection.execute(f"CREATE TEMP TABLE {log} ({columns})")
         self._connection.execute(f"CREATE INDEX temp.{log}_places ON {log} ({places})")
-        for verb, body in bodies.items():
+        for number, (event, body) in enumerate(bodies.items()):
             self._connection.execute(
-                f"CREATE TEMP TRIGGER {log}_{verb} AFTER {verb} ON {self._table} BEGIN {body}; END"
+                f"CREATE TEMP TRIGGER {log}_{number} {event} ON {self._table} BEGIN {body}; END"
             )
 
     def changes(self) -> Iterator[tuple[Write, Sequence[Any] | None, Sequence[Any] | None]]:
@@ -66,7 +71,7 @@ class ChangeLog:
         values = ", ".join([*(f"log.{old}" for old in self._olds), *(f"t.{name}" for name in self._names)])
         self._connection.execute(
             f"SELECT log.existed, t.{self._identity[0]} IS NOT NULL, {values} "
-            f"FROM {self._log} AS log LEFT JOIN {self._table} AS t ON {same}"
+            f"FROM {self._log} AS log LEFT JOIN {self._table} AS t ON {same} WHERE log.changed"
         )
         for existed, exists, *row in self._connection.rows():
             before, after = row[: len(self._names)], row[len(self._names) :]
