@@ -74,6 +74,40 @@ def test_clocks_generated_keys_and_other_rows_do_not_make_a_change_stale(connect
         assert outcome(analyst.approved(action)) == ("succeeded", "done"), sql
 
 
+def test_a_clock_beside_a_star_exempts_only_its_own_column(connect, store):
+    store.script("CREATE TABLE archive (id integer, total integer, at text)")
+    analyst = connect("ASK")
+    for sql, set_later in (
+        (f"INSERT INTO archive SELECT *, {NOW} FROM open_orders", ["at"]),
+        (f"INSERT INTO archive SELECT o.*, {NOW} AS at FROM open_orders o", ["at"]),
+        (f"INSERT INTO archive (at, id, total) SELECT {NOW}, * FROM open_orders", ["at"]),
+        (f"INSERT INTO archive (id, total, at) SELECT *, {NOW} AS total FROM open_orders", ["at"]),
+    ):
+        honest, overtaken = analyst.propose(sql), analyst.propose(f"{sql} WHERE id > 0")
+        assert shown(honest)[0]["set_later"] == set_later, sql
+        assert outcome(analyst.approved(honest)) == ("succeeded", "done"), sql
+        store.script("UPDATE orders SET total = total + 1")
+        assert outcome(analyst.approved(overtaken)) == ("denied", "stale_revision"), sql
+
+
+def test_an_upsert_is_checked_by_what_it_assigns_to_that_row(analyst, store):
+    store.script(f"CREATE TABLE kv (k text PRIMARY KEY, v text, at text DEFAULT ({NOW}))")
+    conflict = "ON CONFLICT (k) DO UPDATE SET"
+    both = f"{conflict} v = excluded.v, at = excluded.at"
+    for sql, verb, set_later in (
+        (f"(k, v) VALUES ('a', '1') {both}", "insert", ["at"]),
+        (f"(k, v) VALUES ('a', NULL) {both}", "update", ["at"]),
+        (f"VALUES ('a', '3', {NOW}) {both}", "update", ["at"]),
+        (f"VALUES ('a', '4', 'noon') {both}", "update", []),
+        (f"VALUES ('a', '5', {NOW}) {conflict} v = excluded.v", "update", []),
+        (f"(k, v) VALUES ('b', '1') {conflict} at = NULL", "insert", ["at"]),
+        (f"VALUES ('c', '1', 'noon') {conflict} at = {NOW}", "insert", []),
+    ):
+        action = analyst.change(f"INSERT INTO kv {sql}")
+        assert outcome(action) == ("succeeded", "done"), sql
+        assert [(each["verb"], each["set_later"]) for each in shown(action)] == [(verb, set_later)], sql
+
+
 def test_a_value_that_only_the_run_would_change_is_marked_or_makes_it_stale(connect, store):
     store.script("CREATE TABLE switch (n integer); INSERT INTO switch VALUES (1)")
     analyst = connect("ASK")

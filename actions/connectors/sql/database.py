@@ -1,12 +1,13 @@
 """What the connector asks of PostgreSQL and of SQLite alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from actions.connectors.protocol import Health, Target
 
+from .assigned import Assigned
 from .names import Access, TableName, Verb
 from .rows import Rows
 from .tally import Tally
@@ -26,18 +27,7 @@ class Statement:
     functions: frozenset[str] = frozenset()  # every name before a "(" that may be a call, without its schema
     attributes: frozenset[str] = frozenset()  # every name after a ".", which PostgreSQL may take for a call
     returning: bool = False
-    # The target's columns that it assigns, and whether the value is the same each time that it runs.
-    # An INSERT with no list of columns has their positions, from 0, and "*" for any position not given.
-    assigned: Mapping[str | int, bool] = field(default_factory=dict)
-
-    def assigned_among(self, columns: Sequence[str]) -> dict[str, bool]:
-        """`assigned` by name. `columns` are in the order in which an INSERT with no list fills them."""
-        found = {}
-        for position, column in enumerate(columns):
-            verdicts = [self.assigned.get(column), self.assigned.get(position, self.assigned.get("*"))]
-            if verdicts != [None, None]:
-                found[column] = False not in verdicts
-        return found
+    assigned: Assigned = field(default_factory=Assigned)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,8 @@ OTHER_TABLES = Reason(
 )
 OTHER_ROWS = Reason(
     Code.STALE_REVISION,
-    "The rows have changed since the preview, so nothing was committed. Look again and submit a new action.",
+    "The rows have changed since the preview, so nothing was committed. Look again and submit a new action. "
+    "If that is stale too, a new value may differ in each run: put any clock in the assignment itself.",
 )
 
 

@@ -17,7 +17,7 @@ from psycopg.types.numeric import Int4
 from actions.connectors.protocol import Health, Target
 
 from .database import Database, Rejected, Statement, TableDescription, Unavailable
-from .names import DEFAULT_SCHEMAS, VERBS, Access, TableName, Write, quote
+from .names import DEFAULT_SCHEMAS, VERBS, WRITES, Access, TableName, Write, quote
 from .postgres_changes import ChangeFinder, Shape, having_keys, shape_of
 from .postgres_functions import check_calls
 from .postgres_relations import Counts, Relation, Relations
@@ -28,7 +28,8 @@ from .tally import Cause, TableTally, Tally
 OWN_DATABASE = "is Sayso's own database, where an agent could approve its own actions"
 # By its tables, so that no other host name, role or schema hides it.
 START = """
-SELECT count(DISTINCT relname) = 2 AS is_sayso, current_setting('track_counts')::bool AS counts
+SELECT count(DISTINCT relname) = 2 AS is_sayso, current_setting('track_counts')::bool AS counts,
+    EXISTS (SELECT FROM pg_foreign_table) AS has_foreign_tables
 FROM pg_class WHERE relname IN ('actions_action', 'intents_session')
 """
 START_CHANGE = """
@@ -68,6 +69,7 @@ WHERE pg_has_role(oid, 'MEMBER') AND power IS NOT NULL ORDER BY 1
 """
 IS_ARRAY = "SELECT typcategory = 'A' FROM pg_type WHERE oid = $1::oid"
 MAX_HINTED_ROWS = 200
+AssignedByVerb = dict[Write, dict[str, bool]]
 FAULTS_OF_THE_TEXT = ("0A", "22", "3F", "42")  # the classes of SQLSTATE for syntax, names and constants
 
 
@@ -91,7 +93,8 @@ class Postgres(Database):
         self._values: list[Any] = []  # of its parameters
         self._counters_at_start: dict[int, Counts] = {}
         try:
-            is_sayso, self._keeps_counts = self._session.look_up(START)[0]
+            is_sayso, self._keeps_counts, has_foreign_tables = self._session.look_up(START)[0]
+            self._triggers_may_read_unseen = writes and has_foreign_tables
             if is_sayso:
                 raise Rejected(f"{target.name} {OWN_DATABASE}.")
         except BaseException:
@@ -145,8 +148,9 @@ class Postgres(Database):
             self._collect(found, rows, touched)
         keys = [row[-len(key) :] for row in found if key and row[0]]
         hint = having_keys(key, keys) if 0 < len(keys) <= MAX_HINTED_ROWS else ""
+        assigned = {verb: statement.assigned.of_rows(verb, shape.columns, shape.defaulted) for verb in WRITES}
         try:
-            self._tally(tally, counters, statement.assigned_among(shape.columns), {target.root: hint})
+            self._tally(tally, counters, assigned, {target.root: hint})
         except Rejected as refusal:
             refusal.touched = touched
             raise
@@ -260,8 +264,8 @@ class Postgres(Database):
         except Rejected as refusal:
             self._session.run("ROLLBACK TO statement")
             refusal.touched = self._reached | self._relations.touched(self._counters(), self._planned)
-            if self.needs_rehearsal:
-                refusal.detail = ""  # no counter tells that a function has read the catalog
+            if self.needs_rehearsal or self._triggers_may_read_unseen:
+                refusal.detail = ""  # no counter tells of a read of the catalog or of a foreign table
             raise
         self._session.run("RELEASE statement")
 
@@ -299,7 +303,7 @@ class Postgres(Database):
         return statement.text, []
 
     def _tally(
-        self, tally: Tally, counters: dict[int, Counts], assigned: dict[str, bool], hints: dict[int, str]
+        self, tally: Tally, counters: dict[int, Counts], assigned: AssignedByVerb, hints: dict[int, str]
     ) -> None:
         known = self._relations.known
         changed: defaultdict[int, dict[Relation, Counts]] = defaultdict(dict)
@@ -323,9 +327,9 @@ class Postgres(Database):
                     tally.include(known[root].table, verb, part)
 
 
-def _new_tally(shape: Shape, assigned: dict[str, bool], cause: Cause, verb: Write) -> TableTally:
+def _new_tally(shape: Shape, assigned: AssignedByVerb, cause: Cause, verb: Write) -> TableTally:
     cause = "trigger" if cause and verb == "insert" else cause
-    return TableTally(shape.columns, shape.key, {} if cause else assigned, cause)
+    return TableTally(shape.columns, shape.key, {} if cause else assigned[verb], cause)
 
 
 def _array(value: Any) -> str:

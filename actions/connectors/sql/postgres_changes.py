@@ -21,6 +21,8 @@ SELECT ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND a
         ORDER BY attnum),
     ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid
         AND atttypid = ANY('{bool, int2, int4, int8, float4, float8}'::regtype[])),
+    ARRAY(SELECT attname::text FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+        WHERE attrelid = c.oid AND (attidentity <> '' OR adbin::text NOT LIKE '{CONST%')),
     ARRAY(SELECT attname::text FROM pg_constraint, unnest(conkey) WITH ORDINALITY key (number, place),
         pg_attribute WHERE conrelid = c.oid AND contype = 'p' AND attrelid = c.oid AND attnum = number
         ORDER BY place),
@@ -41,6 +43,7 @@ LAST_PAGES = 32  # where a row that is appended will be
 class Shape(NamedTuple):
     columns: list[str]
     numbers: list[str]  # the columns that are not read as text
+    defaulted: list[str]  # those whose default is no constant
     key: list[str]
     key_is_plain: bool  # there is one, and the built-in `=` compares each of its columns with a text
     cascades_from: list[int]

@@ -173,7 +173,7 @@ class Sqlite(Database):
         cause: Cause = ""
         if access in statement.named or (table == statement.target and access in self._replaced):
             assignable = [lower_ascii(column.name) for column in log.columns if not column.is_generated]
-            assigned = statement.assigned_among(assignable) | by_trigger
+            assigned = statement.assigned.of_rows(verb, assignable) | by_trigger
         else:
             assigned, cause = by_trigger, "trigger" if access in self._reach.by_trigger else "cascade"
         by_name = {name: assigned[lower_ascii(name)] for name in names if lower_ascii(name) in assigned}

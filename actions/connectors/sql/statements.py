@@ -11,10 +11,11 @@ from sqlglot import exp
 
 from intents.engine.reasons import quoted
 
-from .assignments import assigned_columns
+from .assigned import Assigned
 from .database import Statement
 from .names import DEFAULT_SCHEMAS, Access, Dialect, TableName, Verb, with_reads
 from .outline import Outline
+from .parse_assignments import assigned_columns
 from .tokens import Params, Token, bind, native_text, refusal, split
 
 OPENINGS = ("select", "values", "with", "(", "insert", "update", "delete")
@@ -62,7 +63,7 @@ def parse(text: str, params: Params, dialect: Dialect, functions: Collection[str
             name.value for dot, name in pairwise(tokens) if dot.syntax == "." and name.is_name
         ),
         returning=returning,
-        assigned=assigned_columns(outline, values) if target else {},
+        assigned=assigned_columns(outline, values) if target else Assigned(),
     )
 
 

@@ -261,3 +261,11 @@ def test_memory_does_not_grow_with_the_rows_that_change(shop):
         finally:
             tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]
+
+
+def test_a_star_may_leave_the_last_columns_to_their_defaults(shop):
+    shop.script("CREATE TABLE archive (id serial, total integer DEFAULT 0, at timestamptz DEFAULT now())")
+    sql = "INSERT INTO archive SELECT * FROM open_orders"
+
+    assert shop.changes(sql)["archive", "insert"].set_later == ["at"]
+    assert isinstance(shop.run(sql), Succeeded)

@@ -175,3 +175,16 @@ def test_each_harmless_function_is_built_in_and_volatile_only_by_clock_or_chance
 def test_a_name_that_postgresql_shortens_is_judged_as_the_table_that_it_means(shop):
     shop.script(f"CREATE TABLE {'t' * 63} (a integer)")
     assert f"{'t' * 63}/insert" in shop.touched(f"INSERT INTO {'t' * 70} VALUES (1)")
+
+
+def test_no_error_of_a_change_quotes_what_a_trigger_has_read_from_a_foreign_table(shop):
+    shop.script(f"""
+        CREATE EXTENSION file_fdw; CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+        CREATE FOREIGN TABLE bonuses (pay text) SERVER files OPTIONS (program 'echo {SECRET}')
+    """)
+    shop.trigger("capped", "UPDATE ON orders", "RAISE 'over %', (SELECT pay FROM bonuses)")
+
+    found = shop.inspect("UPDATE orders SET total = 1000")
+
+    assert "raise exception" in found.fault.message
+    assert SECRET not in repr(found)

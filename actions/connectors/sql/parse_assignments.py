@@ -10,41 +10,47 @@ from typing import Any
 from sqlglot import exp
 
 from . import functions
+from .assigned import EVERY, Assigned, Column
 from .outline import Outline
 
-Column = str | int
 Values = Iterator[tuple[Column, bool | None]]  # for each value, whether it varies, or None for a NULL
-EVERY = "*"
 
 
-def assigned_columns(outline: Outline, params: Sequence[Any]) -> dict[Column, bool]:
+def assigned_columns(outline: Outline, params: Sequence[Any]) -> Assigned:
     values = _Values(outline, params)
-    by_column: dict[Column, set[bool | None]] = defaultdict(set)
+    inserted: dict[Column, set[bool | None]] = defaultdict(set)
     for column, varies in values.inserted():
-        by_column[column].add(varies)
-    for column, varies in values.updated():
-        by_column[column].add(bool(varies))
-    # SQLite generates a key in the place of an inserted NULL.
-    return {column: True not in each for column, each in by_column.items() if each != {None}}
+        inserted[column].add(varies)
+    updated: dict[Column, bool] = {}
+    excluded: dict[Column, set[str]] = {}
+    for column, varies, names in values.updated():
+        updated[column], excluded[column] = updated.get(column, True) and not varies, names
+    return Assigned(
+        {column: None if each == {None} else True not in each for column, each in inserted.items()},
+        updated,
+        excluded,
+    )
 
 
 class _Values:
     def __init__(self, outline: Outline, params: Sequence[Any]) -> None:
         self.outline, self.params, self.tree = outline, params, outline.tree
         self.varying_names: set[str] = set()
+        source = self.tree.expression if isinstance(self.tree, exp.Insert) else None
+        self.inserted_values = {id(value) for row in _rows(source) for value in row} if source else set()
         # A WITH comes before what uses it, and so does a subquery when the deepest come first.
         for query in self.tree.find_all(exp.With):
             for part in query.expressions:
                 self._learn_names(part)
         self._learn_names(self.tree)
-        self._learn(self.inserted())  # for `excluded.column`
 
     def inserted(self) -> Values:
         if isinstance(self.tree, exp.Insert) and self.tree.expression:
             listed = self.tree.this.expressions or self._alias_columns(self.tree.this)
             yield from self._paired([self._name(each) for each in listed], self.tree.expression)
 
-    def updated(self) -> Values:
+    def updated(self) -> Iterator[tuple[Column, bool | None, set[str]]]:
+        """Also gives the names that the assignment reads as `excluded.name`."""
         clause = self.tree if isinstance(self.tree, exp.Update) else self.tree.args.get("conflict")
         for assignment in clause.expressions if clause else ():
             # sqlglot reads `SET a = b OR c` as `(a = b) OR c`.
@@ -52,11 +58,13 @@ class _Values:
             while not isinstance(equation.this, exp.Column | exp.Tuple | exp.Paren | exp.Bracket):
                 if not isinstance(equation := equation.this, exp.Expr):
                     return
-            left = equation.this
+            left, read = equation.this, assignment.find_all(exp.Column)
+            excluded = {self.outline.name_of(each.this) for each in read if each.table.lower() == "excluded"}
             if isinstance(left, exp.Tuple) and equation.expression:
-                yield from self._paired([self._name(each) for each in left.expressions], equation.expression)
+                pairs = self._paired([self._name(each) for each in left.expressions], equation.expression)
+                yield from ((column, varies, excluded) for column, varies in pairs)
             else:
-                yield self._name(left), self._varies(assignment)
+                yield self._name(left), self._varies(assignment), excluded
 
     def _is_null(self, value: exp.Expr) -> bool:
         return isinstance(value.unalias(), exp.Null) or self._constant(value.unalias()) is None
@@ -91,27 +99,30 @@ class _Values:
         """The names under which subqueries hand on a value that varies."""
         for node in reversed(list(root.find_all(exp.Alias, exp.TableAlias))):
             if isinstance(node, exp.Alias):
-                self._learn([(self.outline.name_of(node.args["alias"]), self._varies(node.this))])
+                if id(node) not in self.inserted_values:  # whose names nothing can read
+                    self._learn([(self.outline.name_of(node.args["alias"]), self._varies(node.this))])
             elif node.parent and node.parent is not self.tree.this:
                 names = [self._name(column) for column in node.args.get("columns") or [node]]
-                source = node.parent.this if isinstance(node.parent, exp.CTE) else node.parent
-                self._learn(self._paired(names, source))
+                query = node.parent.this if isinstance(node.parent, exp.CTE) else node.parent
+                self._learn(self._paired(names, query))
 
     def _learn(self, pairs: Iterable[tuple[Column, bool | None]]) -> None:
         self.varying_names.update([name for name, varies in pairs if varies and isinstance(name, str)])
 
     def _paired(self, columns: Sequence[Column], source: exp.Expr) -> Values:
         """Each column with each value that `source` gives it. With no columns, by position."""
-        unpaired: list[exp.Expr] = []  # any of them may go to any column
         for row in _rows(source):
-            if row == [source] or any(value.is_star for value in row):
-                unpaired += row
-                continue
-            for column, value in zip(columns or range(len(row)), row, strict=False):
-                yield column, None if self._is_null(value) else self._varies(value)
-        if unpaired:
-            varies = any(map(self._varies, unpaired))
-            yield from ((column, varies) for column in columns or [EVERY])
+            # A * stands for any number of values, so those after it are counted from the end.
+            stars = [place for place, value in enumerate(row) if value.is_star or value is source]
+            start, end = (stars[0], stars[-1] + 1) if stars else (len(row), len(row))
+            for place in (*range(start), *range(end - len(row), 0)):
+                if not columns or -len(columns) <= place < len(columns):
+                    varies = None if self._is_null(row[place]) else self._varies(row[place])
+                    yield columns[place] if columns else place, varies
+            if stars:
+                varies = any(map(self._varies, row[start:end]))
+                between = columns[start : end - len(row) or None] if columns else [EVERY]
+                yield from ((column, varies) for column in between)
 
     def _constant(self, node: exp.Expr) -> Any:
         """The value of a string or a parameter, and "" for anything else."""
