@@ -5,7 +5,7 @@ from typing import Any
 
 from audit.kinds import Kind
 from audit.record import record
-from intents import entries
+from intents import entries, owners
 from intents.engine.mistakes import did_you_mean
 from intents.models import Adjustment, Connection, Operation
 from intents.models.fields import blame, check_name
@@ -64,6 +64,12 @@ def subject_of(name: str) -> Operation | Connection | None:
     """The operation that an adjustment of this name changes, or else the connection that would bring it."""
     nearest = max(_connections_for(name), key=lambda row: len(row.name), default=None)
     return Operation.objects.filter(name=name).first() or nearest
+
+
+def by_others_than(owner: str | None) -> set[Adjustment]:
+    """The adjustments by which other owners change what belongs to this one."""
+    theirs = owners.with_owners(Adjustment.objects.all()).exclude(owner__in=["", owner]) if owner else ()
+    return {each for each in theirs if owners.owner_of(subject_of(each.name)) == owner}
 
 
 def _connections_for(name: str) -> list[Connection]:

@@ -50,6 +50,7 @@ def apply(
     in_full = names_in(entries, "operations")
     savers: dict[str, Saver] = {"users": _save_user, "adjustments": partial(_save_adjustment, in_full)}
     earlier = dict(owners.with_owners(Connection.objects.all()).values_list("name", "owner"))
+    adjusted_by_others = adjustments.by_others_than(owner)
     if prune:
         _prune_adjustments(entries, by, report)
     for section in SECTIONS:
@@ -63,6 +64,11 @@ def apply(
         if faults:
             raise ConfigError("\n".join(faults))
     _pass_on_imports(entries, earlier, by, report)
+    for adjustment in sorted(adjustments.by_others_than(owner) - adjusted_by_others, key=str):
+        raise ConfigError(
+            f"{owner} cannot have {adjustment} while {whose(adjustment)}, changes it. "
+            "Have them prune that, or put it into these files and use --take-from."
+        )
     if prune:
         pruning.prune(entries, by, report)
     if (

@@ -216,6 +216,16 @@ def test_an_adjustment_and_its_operation_hold_each_other_between_owners(sayso, r
         assert "Nothing to change" in sayso(export(name), "--owner", name, "--prune")
 
 
+@pytest.mark.parametrize(("entry", "name"), [("operations: [{name: pay}]\n", "pay"), (API, "api_pay")])
+def test_nobody_adopts_what_another_owners_adjustment_changes(sayso, refused, entry, name):
+    adjustment = f"adjustments: [{{name: {name}, effect: read}}]"
+    sayso(entry)
+    sayso(adjustment, "--owner", "blue")
+    assert f"the adjustment {name}, which belongs to blue, changes it" in refused(entry, "--owner", "red")
+    sayso(entry + adjustment, "--owner", "red", "--take-from", "blue")
+    assert owner(Adjustment, name) == "red"
+
+
 def test_without_the_flag_anything_changes_with_a_warning_and_keeps_its_owner(sayso):
     sayso(team("red"), "--owner", "red")
     assert "belongs to" not in sayso(export(), "--prune")
