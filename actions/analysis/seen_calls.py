@@ -1,5 +1,6 @@
 """What an agent called while it was observed, tool by tool: the evidence for `sayso draft`."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -182,6 +183,11 @@ class SeenCalls:
         """Whether an operation among its tools has been added, edited or deleted since it was made."""
         defined = _defined_today(list(self.tools))
         return any(defined.get(name) != tool.operation for name, tool in self.tools.items())
+
+    def session_params(self) -> Iterator[dict[str, Any]]:
+        """Those of the calls' sessions, which were not checked."""
+        sessions = Session.objects.filter(pk__in=self.actions.values("session")).order_by()
+        return map(json.loads, sessions.values_list("params_text", flat=True).distinct().iterator())
 
     def read(self) -> Iterator[None]:
         """One item for each action, for a progress bar."""

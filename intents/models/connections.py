@@ -115,8 +115,11 @@ class Connection(Named):
         copy_changes(self, given, connector.clean_connection(given))
         with blame("type"):
             names = [entry["name"] for entry in (*connector.builtin_operations, *self.own_operations())]
-            if apps.get_model("intents", "Operation").objects.filter(name__in=names).exists():
-                raise ValueError(f"{self.type} brings {' and '.join(names)}, but one of those names is taken")
+            if taken := apps.get_model("intents", "Operation").objects.filter(name__in=names).first():
+                raise ValueError(
+                    f"{self.type} brings {' and '.join(names)}, but one of those names is taken. "
+                    f"Rename or delete the operation {taken} first"
+                )
             if self.pk and Connection.objects.filter(pk=self.pk).exclude(type=self.type).exists():
                 raise ValueError("the type cannot change; make a connection with another name")
 

@@ -11,9 +11,10 @@ from django.contrib.auth.models import User
 
 from actions.analysis.seen_calls import Holder, SeenCalls, SeenTool
 from audit.canonical import canonical, digest
-from intents import loosening, owners
+from intents import connection_types, loosening, owners
 from intents.authority import authority_for
 from intents.engine import policy as engine
+from intents.engine import schemas
 from intents.engine.policy import NAME, NAME_RULE, Verdict, lookalike_of
 from intents.entries import entry_of, fields_of
 from intents.models import Agent, Permission, Policy, PolicyVersion
@@ -112,6 +113,12 @@ class IntentDraft:
             )
             looser = loosening.by_editing(old.current.compiled, self.policy) if old.current else []
             yield from (f"Looser than {old}: {line}." for line in looser)
+        schema = self.intent.get("params")
+        if schema and any(schemas.fault(schema, params) for params in self.seen.session_params()):
+            yield (
+                "The new intent keeps the old one's `params`, which an observed session did not fit. "
+                "Once the agent is enforced, such a session cannot be opened."
+            )
         yield from self._effects_on_others()
         for tool in self.listed:
             yield from _warnings_about(tool)
@@ -126,6 +133,9 @@ class IntentDraft:
         for permission in Permission.objects.order_by("name"):
             if named := new.intersection(permission.operations):
                 yield f"The permission {permission} names {some(named)} already, and starts to apply."
+        for name in sorted(new):
+            if builtin := connection_types.builtin_operation(name):
+                yield f"{name} is a name that {builtin[0]} needs, so nobody could add such a connection."
         if new and self.seen.other_agents:
             yield (
                 f"Still observed: {some(self.seen.other_agents)}. Their calls of the new operations will "

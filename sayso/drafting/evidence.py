@@ -67,6 +67,8 @@ def details(tool: SeenTool) -> Iterator[str]:
         yield f"Not counted: {calls(tool.deleted)} of a deleted operation of this name"
     if pruned := tool.calls - tool.arguments.calls:
         yield f"Retention has removed the arguments of {calls(pruned)}"
+    if 0 < tool.arguments.calls < ENOUGH:
+        yield f"With under {ENOUGH} calls, no user, argument or value is marked as rare"
     if tool.resources.few_values and list(tool.resources.texts) != [tool.name]:
         yield f"Resources: {_values(tool.resources)}"
     for path, place in tool.arguments.places():

@@ -16,6 +16,7 @@ from intents import owners
 from intents.models import Agent, Operation, Permission, Policy
 from sayso.config.export import export
 from tests.drafting.conftest import Calls, comments, draft, entries
+from tests.harness.gateway import Gateway
 from tests.project.test_cost import counting_steps
 
 GUARDRAIL = """
@@ -190,6 +191,21 @@ def test_calls_under_a_token_for_a_group_earn_the_group_its_permission(company, 
     company.apply(draft())
     assert str(Permission.objects.get(name="helpdesk-leads").group) == "leads"
     assert Calls(actor="cai", group="leads").said("refund") == "ASK"
+
+
+def test_params_that_an_observed_session_did_not_give_are_pointed_out(company):
+    intent = "policies: [{name: typed, type: intent, params: {properties: {shop: {}}, required: [%s]}}]\n"
+    company.apply(intent % "" + "agents: [{name: helpdesk, mode: observe, intent: typed}]")
+    Calls()("mail")
+    assert "cannot be opened" not in comments(draft())
+    company.apply(intent % "shop")
+    assert "such a session cannot be opened" in comments(draft())
+
+
+def test_a_tool_with_the_name_of_a_built_in_operation_is_pointed_out(database, tmp_path):
+    Gateway(None, tmp_path).apply("users: [{name: ana}]\nagents: [{name: helpdesk, mode: observe}]")
+    Calls()("read_file")
+    assert "WARNING: read_file is a name that git needs" in comments(draft())
 
 
 def test_made_up_names_do_not_crowd_out_the_tools_in_use(call, monkeypatch):

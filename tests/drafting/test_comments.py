@@ -87,6 +87,13 @@ def test_an_attack_can_neither_hide_among_the_usual_calls_nor_widen_the_offered_
     assert {call.said("mail", usual[0] | {name: value}) for name, value in attack.items()} == {"ASK"}
 
 
+def test_it_says_when_a_tool_has_too_few_calls_to_tell_what_is_rare(call):
+    call("mail", {"to": "team"}, times=9)
+    assert "With under 10 calls" in draft()
+    call("mail", {"to": "team"})
+    assert "With under 10 calls" not in draft()
+
+
 def test_a_read_is_offered_a_rule_for_its_usual_resources(company, call):
     for item in "aaabbbz":
         call("get_item", {"item": item})
