@@ -199,7 +199,8 @@ def end_all(sessions: QuerySet[Session], who: str, reason: str) -> None:
     # All of them are locked first: ending one may take the actor's tally, which comes after any session.
     live = sessions.filter(state__in=Session.LIVE).select_for_update(of=["self"]).order_by("pk")
     for session in list(live):
-        end(session, who, reason)
+        # A reason of its own keeps a suspended session from passing for one that a host may replace unasked.
+        end(session, who, reason + " The session was suspended." * (session.state == State.SUSPENDED))
 
 
 def suspend(session: Session, reason: str) -> None:

@@ -118,6 +118,21 @@ def test_an_mcp_client_gets_an_enforced_session_at_once(gateway):
     assert not call(http, "get_item", {"item": "tea"}).json()["result"].get("isError")
 
 
+def test_the_switch_does_not_lift_a_suspension(gateway):
+    gateway.apply(
+        "policies: [{name: strict, type: intent, suspend_after_denials: 1, verdicts: {get_item: ALLOW}},\n"
+        "  {name: careful, type: guardrail, verdicts: {delete_item: DENY}}]\n"
+        "agents: [{name: trial, mode: observe, intent: strict}]"
+    )
+    agent, http = gateway.session("trial"), gateway.http(gateway.token("trial"))
+    agent.submit("delete_item", {"item": "tea"})
+    call(http, "delete_item", {"item": "tea"})
+    gateway.apply("agents: [{name: trial, intent: strict}]")
+    session = agent.http.get("/api/v1/session").json()
+    assert (session["state"], session["endedByEnforcing"]) == ("ended", False)
+    assert "The session was suspended" in call(http, "get_item", {"item": "tea"}).text
+
+
 def test_a_guardrail_that_nobody_could_answer_without_an_intent_is_pointed_out(gateway):
     report = gateway.apply("policies: [{name: two, type: guardrail, quorum: 2, verdicts: {pay: ASK}}]")
     assert any("two has cards that nobody could approve for helpdesk," in each for each in report.warnings)
