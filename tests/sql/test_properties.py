@@ -21,7 +21,7 @@ COUNT = int(os.environ.get("SQL_STATEMENTS", "12"))  # changes for each test and
 OUTSIDE_INTENT, REFUSED, STALE = [
     ("denied", code) for code in ("outside_intent", "target_refused", "stale_revision")
 ]
-DONE = ("succeeded", "done")
+DONE, FAILED = ("succeeded", "done"), ("failed", "target_refused")
 MEANWHILE = [
     "UPDATE orders SET total = total + 1",
     "UPDATE customers SET name = name || '?'",
@@ -152,7 +152,7 @@ def test_what_commits_is_what_the_preview_showed(start, maze, statements):
         reviewer.approve(action)
         action = analyst.session.wait(action)
 
-        if disturbed and outcome(action) in (STALE, REFUSED):
+        if disturbed and outcome(action) in (STALE, FAILED):  # a constraint may refuse it by now
             assert maze.dump() == before, sql
             seen["stale"] += outcome(action) == STALE
             continue

@@ -73,6 +73,13 @@ def test_a_cascade_that_comes_back_to_a_row_hides_nothing_of_its_change(analyst,
 
 
 @on_sqlite
+def test_a_change_of_a_view_with_no_trigger_is_refused_with_a_returning_too(analyst):
+    for sql in ("INSERT INTO open_orders VALUES (9, 9)", "UPDATE open_orders SET total = 9"):
+        for ending in ("", " RETURNING id"):
+            assert outcome(analyst.change(sql + ending)) == ("denied", "target_refused"), sql + ending
+
+
+@on_sqlite
 def test_a_strict_table_names_the_column_whose_type_is_wrong(connect, store):
     store.script("CREATE TABLE stock (have integer) STRICT")
 

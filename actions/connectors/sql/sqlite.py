@@ -90,14 +90,22 @@ class Sqlite(Database):
     def reach(self, statement: Statement) -> set[Access]:
         with self._errors():
             self._reach = self._compiler.reach(statement.text, _bound(statement))
-            if statement.target and statement.target.name in self._schema.full_text:
-                raise Rejected(
-                    "Sayso cannot show the rows of a full-text table, so only triggers may change one.",
-                    touched=self._reach.accesses,
-                )
+            if statement.target:
+                self._check_target(statement.target.name, statement)
             if self._tables_replaced(statement):
                 self._follow_replace(statement)
         return self._reach.accesses
+
+    def _check_target(self, name: str, statement: Statement) -> None:
+        if name in self._schema.full_text:
+            raise Rejected(
+                "Sayso cannot show the rows of a full-text table, so only triggers may change one.",
+                touched=self._reach.accesses,
+            )
+        # With a RETURNING, some versions of SQLite take such a change and do nothing.
+        is_view = self._schema.kinds.get(name) == "view"
+        if is_view and statement.returning and statement.verb not in self._schema.writes(name):
+            raise Rejected("That view cannot be changed. Change its table.", touched=self._reach.accesses)
 
     def _tables_replaced(self, statement: Statement) -> set[TableName]:
         """A statement's REPLACE holds for the statements in its triggers too."""
