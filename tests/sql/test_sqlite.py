@@ -73,6 +73,24 @@ def test_a_cascade_that_comes_back_to_a_row_hides_nothing_of_its_change(analyst,
 
 
 @on_sqlite
+@pytest.mark.parametrize(
+    "body", ["UPDATE boxes SET id = old.box WHERE id = 5", "DELETE FROM boxes WHERE id = 2"]
+)
+def test_a_trigger_that_takes_a_moving_rows_place_is_refused(analyst, store, body):
+    store.script("""
+        CREATE TABLE boxes (id integer PRIMARY KEY);
+        CREATE TABLE things (box REFERENCES boxes ON UPDATE CASCADE ON DELETE CASCADE);
+        INSERT INTO boxes VALUES (1), (5); INSERT INTO things VALUES (1)
+    """)
+    store.trigger("shuffle", "UPDATE ON things", body)
+
+    action = analyst.change("UPDATE boxes SET id = 2 WHERE id = 1")
+
+    assert "while their keys change" in action["reason"]["message"]
+    assert store.rows("SELECT id FROM boxes") == [(1,), (5,)]
+
+
+@on_sqlite
 def test_a_change_of_a_view_with_no_trigger_is_refused_with_a_returning_too(analyst):
     for sql in ("INSERT INTO open_orders VALUES (9, 9)", "UPDATE open_orders SET total = 9"):
         for ending in ("", " RETURNING id"):

@@ -48,11 +48,15 @@ class ChangeLog:
         is_kept = f"rowid = (SELECT min(rowid) FROM {log} WHERE {is_old})"
         forget_twin = f"DELETE FROM {log} WHERE {is_new} AND NOT ({is_old})"  # kept again, at its new place
         move = f"UPDATE {log} SET ({places}, changed) = ({new}, 1) WHERE {is_kept}"
+        # Meanwhile a trigger may give the row's old place to another, or take the row from its new one.
+        same = " AND ".join(f"t.{name} = new.{name}" for name in self._identity)
+        vacant = f"({old}) IS NOT ({new}) AND NOT EXISTS (SELECT 1 FROM {self._table} AS t WHERE {same})"
+        lose_track = f"INSERT INTO {log} (changed) SELECT 1 WHERE {vacant}"
         bodies = {
-            "BEFORE UPDATE": keep,
+            "BEFORE UPDATE": f"{keep}; {lose_track} AND EXISTS (SELECT 1 FROM {log} WHERE {is_new})",
             "BEFORE DELETE": keep,
             "AFTER INSERT": f"INSERT INTO {log} ({places}, existed, changed) VALUES ({new}, 0, 1)",
-            "AFTER UPDATE": f"{forget_twin}; {move}",
+            "AFTER UPDATE": f"{lose_track}; {forget_twin}; {move}",
             "AFTER DELETE": f"UPDATE {log} SET place0 = NULL, changed = 1 WHERE {is_kept}",
         }
         columns = f"{places}, existed, changed, {', '.join(self._olds)}"
@@ -74,6 +78,10 @@ class ChangeLog:
             f"FROM {self._log} AS log LEFT JOIN {self._table} AS t ON {same} WHERE log.changed"
         )
         for existed, exists, *row in self._connection.rows():
+            if existed is None:
+                raise Rejected(
+                    "A trigger moves or deletes rows while their keys change. Sayso cannot show that."
+                )
             before, after = row[: len(self._names)], row[len(self._names) :]
             if existed and exists:
                 yield "update", before, after
