@@ -76,15 +76,18 @@ def test_clocks_generated_keys_and_other_rows_do_not_make_a_change_stale(connect
 
 def test_a_clock_beside_a_star_exempts_only_its_own_column(connect, store):
     store.script("CREATE TABLE archive (id integer, total integer, at text)")
-    analyst = connect("ASK")
-    for sql, set_later in (
-        (f"INSERT INTO archive SELECT *, {NOW} FROM open_orders", ["at"]),
-        (f"INSERT INTO archive SELECT o.*, {NOW} AS at FROM open_orders o", ["at"]),
-        (f"INSERT INTO archive (at, id, total) SELECT {NOW}, * FROM open_orders", ["at"]),
-        (f"INSERT INTO archive (id, total, at) SELECT *, {NOW} AS total FROM open_orders", ["at"]),
+    analyst, clock = connect("ASK"), f"WITH c AS (SELECT {NOW} AS t)"
+    for sql in (
+        f"INSERT INTO archive SELECT *, {NOW} FROM open_orders",
+        f"INSERT INTO archive SELECT o.*, {NOW} AS at FROM open_orders o",
+        f"INSERT INTO archive (at, id, total) SELECT {NOW}, * FROM open_orders",
+        f"INSERT INTO archive (id, total, at) SELECT *, {NOW} AS total FROM open_orders",
+        f"{clock} INSERT INTO archive SELECT o.*, c.t FROM open_orders o, c",
+        f"{clock} INSERT INTO archive SELECT id, total, x.* FROM open_orders, c AS x",
+        f"{clock} INSERT INTO archive SELECT *, (SELECT * FROM c) FROM open_orders",
     ):
         honest, overtaken = analyst.propose(sql), analyst.propose(f"{sql} WHERE id > 0")
-        assert shown(honest)[0]["set_later"] == set_later, sql
+        assert shown(honest)[0]["set_later"] == ["at"], sql
         assert outcome(analyst.approved(honest)) == ("succeeded", "done"), sql
         store.script("UPDATE orders SET total = total + 1")
         assert outcome(analyst.approved(overtaken)) == ("denied", "stale_revision"), sql
@@ -100,6 +103,8 @@ def test_an_upsert_is_checked_by_what_it_assigns_to_that_row(analyst, store):
         (f"VALUES ('a', '3', {NOW}) {both}", "update", ["at"]),
         (f"VALUES ('a', '4', 'noon') {both}", "update", []),
         (f"VALUES ('a', '5', {NOW}) {conflict} v = excluded.v", "update", []),
+        (f"VALUES ('a', '6', {NOW}) {conflict} at = \"excluded\".\"at\"", "update", ["at"]),
+        (f"VALUES ('a', '7', {NOW}) {conflict} (v, at) = (excluded.v, EXCLUDED.at)", "update", ["at"]),
         (f"(k, v) VALUES ('b', '1') {conflict} at = NULL", "insert", ["at"]),
         (f"VALUES ('c', '1', 'noon') {conflict} at = {NOW}", "insert", []),
     ):

@@ -36,6 +36,7 @@ class _Values:
     def __init__(self, outline: Outline, params: Sequence[Any]) -> None:
         self.outline, self.params, self.tree = outline, params, outline.tree
         self.varying_names: set[str] = set()
+        self.subqueries = self._find_subqueries()
         source = self.tree.expression if isinstance(self.tree, exp.Insert) else None
         self.inserted_values = {id(value) for row in _rows(source) for value in row} if source else set()
         # A WITH comes before what uses it, and so does a subquery when the deepest come first.
@@ -58,13 +59,24 @@ class _Values:
             while not isinstance(equation.this, exp.Column | exp.Tuple | exp.Paren | exp.Bracket):
                 if not isinstance(equation := equation.this, exp.Expr):
                     return
-            left, read = equation.this, assignment.find_all(exp.Column)
-            excluded = {self.outline.name_of(each.this) for each in read if each.table.lower() == "excluded"}
-            if isinstance(left, exp.Tuple) and equation.expression:
-                pairs = self._paired([self._name(each) for each in left.expressions], equation.expression)
-                yield from ((column, varies, excluded) for column, varies in pairs)
+            left, right = equation.this, equation.expression
+            if not (isinstance(left, exp.Tuple) and right):
+                yield self._name(left), self._varies(assignment), self._excluded_in(assignment)
+            elif isinstance(right, exp.Tuple):
+                for column, value in zip(left.expressions, right.expressions, strict=False):
+                    yield self._name(column), self._varies(value), self._excluded_in(value)
             else:
-                yield self._name(left), self._varies(assignment), excluded
+                pairs = self._paired([self._name(each) for each in left.expressions], right)
+                excluded = self._excluded_in(right)
+                yield from ((column, varies, excluded) for column, varies in pairs)
+
+    def _excluded_in(self, value: exp.Expr) -> set[str]:
+        columns = value.find_all(exp.Column)
+        return {self.outline.name_of(each.this) for each in columns if self._table_of(each) == "excluded"}
+
+    def _table_of(self, column: exp.Expr | None) -> str:
+        table = isinstance(column, exp.Column) and column.args.get("table")
+        return self.outline.name_of(table) if table else ""
 
     def _is_null(self, value: exp.Expr) -> bool:
         return isinstance(value.unalias(), exp.Null) or self._constant(value.unalias()) is None
@@ -84,7 +96,11 @@ class _Values:
                 or not functions.is_harmless(path, self.outline.dialect)
             )
         if isinstance(node, exp.Star):
-            return bool(self.varying_names) and not isinstance(node.parent, exp.Func)
+            return (
+                bool(self.varying_names)
+                and not isinstance(node.parent, exp.Func)
+                and self._reads_a_subquery(node)
+            )
         if isinstance(node, exp.Column | exp.Var):
             name = self.outline.name_of(node)
             return node.name.lower() in {"default", *functions.CLOCKS} or name in self.varying_names
@@ -94,6 +110,22 @@ class _Values:
             node,
             exp.CurrentDate | exp.CurrentTime | exp.CurrentTimestamp | exp.Localtime | exp.Localtimestamp,
         )
+
+    def _reads_a_subquery(self, star: exp.Star) -> bool:
+        """A * over a table hands on nothing that varies."""
+        subqueries = self.subqueries.get(id(star.parent_select), set())
+        return table in subqueries if (table := self._table_of(star.parent)) else bool(subqueries)
+
+    def _find_subqueries(self) -> dict[int, set[str]]:
+        """By the `id` of each SELECT, the names of its sources that are no tables."""
+        parts = {self._name(each.args["alias"]) for each in self.tree.find_all(exp.CTE)}
+        found = defaultdict(set)
+        for clause in self.tree.find_all(exp.From, exp.Join):
+            source = clause.this
+            is_named = isinstance(source, exp.Table) and isinstance(source.this, exp.Identifier)
+            if not is_named or self._name(source.this) in parts:
+                found[id(clause.parent)].add(self._name(source.args.get("alias") or source))
+        return found
 
     def _learn_names(self, root: exp.Expr) -> None:
         """The names under which subqueries hand on a value that varies."""
@@ -111,18 +143,19 @@ class _Values:
 
     def _paired(self, columns: Sequence[Column], source: exp.Expr) -> Values:
         """Each column with each value that `source` gives it. With no columns, by position."""
+        starred: dict[tuple[int, int], bool] = defaultdict(bool)
         for row in _rows(source):
             # A * stands for any number of values, so those after it are counted from the end.
-            stars = [place for place, value in enumerate(row) if value.is_star or value is source]
+            stars = [place for place, value in enumerate(row) if _is_star(value) or value is source]
             start, end = (stars[0], stars[-1] + 1) if stars else (len(row), len(row))
             for place in (*range(start), *range(end - len(row), 0)):
                 if not columns or -len(columns) <= place < len(columns):
                     varies = None if self._is_null(row[place]) else self._varies(row[place])
                     yield columns[place] if columns else place, varies
             if stars:
-                varies = any(map(self._varies, row[start:end]))
-                between = columns[start : end - len(row) or None] if columns else [EVERY]
-                yield from ((column, varies) for column in between)
+                starred[start, end - len(row)] |= any(map(self._varies, row[start:end]))
+        for (start, end), varies in starred.items():
+            yield from ((column, varies) for column in (columns[start : end or None] if columns else [EVERY]))
 
     def _constant(self, node: exp.Expr) -> Any:
         """The value of a string or a parameter, and "" for anything else."""
@@ -137,6 +170,11 @@ class _Values:
 
     def _name(self, node: exp.Expr) -> str:
         return self.outline.name_of(node.find(exp.Identifier) or node)
+
+
+def _is_star(value: exp.Expr) -> bool:
+    """sqlglot's own `is_star` also holds for `(SELECT * FROM t)`, which is one value."""
+    return isinstance(value, exp.Star | exp.Column | exp.Dot) and value.is_star
 
 
 def _rows(source: exp.Expr) -> Iterator[list[exp.Expr]]:
