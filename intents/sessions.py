@@ -25,6 +25,7 @@ from .problems import Problem
 from .signals import session_changed, session_closed, session_suspended, session_waits
 
 State = Session.State
+WAS_SUSPENDED = " The session was suspended."  # follows the reason of a session that `end_all` found so
 
 
 def lock(session_id: UUID) -> Session:
@@ -200,7 +201,7 @@ def end_all(sessions: QuerySet[Session], who: str, reason: str) -> None:
     live = sessions.filter(state__in=Session.LIVE).select_for_update(of=["self"]).order_by("pk")
     for session in list(live):
         # A reason of its own keeps a suspended session from passing for one that a host may replace unasked.
-        end(session, who, reason + " The session was suspended." * (session.state == State.SUSPENDED))
+        end(session, who, reason + WAS_SUSPENDED * (session.state == State.SUSPENDED))
 
 
 def suspend(session: Session, reason: str) -> None:

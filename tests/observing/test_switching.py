@@ -118,7 +118,8 @@ def test_an_mcp_client_gets_an_enforced_session_at_once(gateway):
     assert not call(http, "get_item", {"item": "tea"}).json()["result"].get("isError")
 
 
-def test_the_switch_does_not_lift_a_suspension(gateway):
+@pytest.mark.parametrize("intent", ["strict", "pricing"])
+def test_the_switch_does_not_lift_a_suspension(gateway, intent):
     gateway.apply(
         "policies: [{name: strict, type: intent, suspend_after_denials: 1, verdicts: {get_item: ALLOW}},\n"
         "  {name: careful, type: guardrail, verdicts: {delete_item: DENY}}]\n"
@@ -127,7 +128,7 @@ def test_the_switch_does_not_lift_a_suspension(gateway):
     agent, http = gateway.session("trial"), gateway.http(gateway.token("trial"))
     agent.submit("delete_item", {"item": "tea"})
     call(http, "delete_item", {"item": "tea"})
-    gateway.apply("agents: [{name: trial, intent: strict}]")
+    gateway.apply(f"agents: [{{name: trial, intent: {intent}}}]")
     session = agent.http.get("/api/v1/session").json()
     assert (session["state"], session["endedByEnforcing"]) == ("ended", False)
     assert "The session was suspended" in call(http, "get_item", {"item": "tea"}).text

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -104,7 +104,9 @@ def _key(token: AgentToken, intent: str) -> str:
 
 
 def _closed(token: AgentToken, actor: User, key: str) -> QuerySet[Session]:
-    closed = token.sessions.filter(actor=actor, key=key, expires_at__gt=timezone.now())
+    # The switch to `enforce` may bring a new intent, and with it another key.
+    suspended = Q(key__startswith=KEY_PREFIX, reason=session_ends.ENFORCED + sessions.WAS_SUSPENDED)
+    closed = token.sessions.filter(Q(key=key) | suspended, actor=actor, expires_at__gt=timezone.now())
     return closed.exclude(reason__in=session_ends.CHANGES_OF_AUTHORITY)
 
 
