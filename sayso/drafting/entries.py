@@ -116,7 +116,7 @@ class IntentDraft:
         schema = self.intent.get("params")
         if schema and any(schemas.fault(schema, params) for params in self.seen.session_params()):
             yield (
-                "The new intent keeps the old one's `params`, which an observed session did not fit. "
+                "The new intent keeps the old one's schema of params, which an observed session did not fit. "
                 "Once the agent is enforced, such a session cannot be opened."
             )
         yield from self._effects_on_others()

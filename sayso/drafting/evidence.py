@@ -6,7 +6,7 @@ Whatever an agent wrote goes through `quoted` or `_named`.
 from collections.abc import Iterator
 
 from actions.analysis.seen_calls import MAX_TOOLS, SeenCalls, SeenTool
-from actions.analysis.seen_values import ENOUGH, MAX_ARGUMENTS, NOT_KEPT, SeenValues, is_rare
+from actions.analysis.seen_values import ENOUGH, MAX_ARGUMENTS, NOT_KEPT, RARE, SeenValues, is_rare
 from intents.engine.policy import lookalike_of
 
 from .entries import IntentDraft, some
@@ -67,7 +67,7 @@ def details(tool: SeenTool) -> Iterator[str]:
         yield f"Not counted: {calls(tool.deleted)} of a deleted operation of this name"
     if pruned := tool.calls - tool.arguments.calls:
         yield f"Retention has removed the arguments of {calls(pruned)}"
-    if 0 < tool.arguments.calls < ENOUGH:
+    if RARE < tool.arguments.calls < ENOUGH:
         yield f"With under {ENOUGH} calls, no user, argument or value is marked as rare"
     if tool.resources.few_values and list(tool.resources.texts) != [tool.name]:
         yield f"Resources: {_values(tool.resources)}"
