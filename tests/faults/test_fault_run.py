@@ -30,9 +30,11 @@ def test_nothing_is_doubled_unapproved_lost_or_stuck_under_every_kind_of_fault(t
 
 def test_the_run_fails_when_the_claim_is_broken_and_processes_are_left(tmp_path, postgres, redis):
     run = Run(tmp_path, postgres, redis, seed=7, timeout=10)
-    run.ledger.slow = run.books.slow = 2.5  # so that a second attempt overtakes the first on a busy machine
+    run.ledger.slow = run.books.slow = 5  # so that a second attempt overtakes the first on a busy machine
     run.cluster.env["DJANGO_SETTINGS_MODULE"] = "tests.faults.broken_claim"
     run.cluster.env["SAYSO_SWEEP_INTERVAL"] = "0.2"
+    # One worker may hold every session of an MCP server, and still needs a thread for a second attempt.
+    run.cluster.env["SAYSO_THREADS_PER_CONNECTION"] = "8"
     writes = ("charge", "stdio_write", "http_write", books.CHANGE)
     entries = [
         plan.PlannedAction(f"{name}-{n}", name, "approved", "slow") for name in writes for n in range(4)
